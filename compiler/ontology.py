@@ -1,0 +1,44 @@
+"""The one model behind every reader: a directed graph of named nodes."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FindingKind = Literal[
+    "homonym", "case", "dangling", "dropped-edge", "disagreement", "other"
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something odd in a source that does not stop it from compiling."""
+
+    kind: FindingKind
+    message: str
+    source: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = self.source if self.line is None else f"{self.source}:{self.line}"
+        return f"{place}: {self.message}"
+
+
+@dataclass
+class Ontology:
+    """A hierarchy as its file gives it, before any parent or class is chosen.
+
+    Nodes are keyed by public id. The mappings other than `parents` are sparse, since
+    a source may have millions of nodes.
+    """
+
+    source: str
+    read_as: str
+    """How the file was understood, in words, for `hiergen show`."""
+    parents: dict[str, tuple[str, ...]]
+    """Every node, in default class order. Each parent is itself a key."""
+    names: dict[str, str] = field(default_factory=dict)
+    ranks: dict[str, str] = field(default_factory=dict)
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    lines: dict[str, int] = field(default_factory=dict)
+    classes: tuple[str, ...] | None = None
+    """The source's own list of classes, if it has one. Else they are its leaves."""
+    findings: list[Finding] = field(default_factory=list)

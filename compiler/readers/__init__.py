@@ -1,0 +1,1 @@
+"""Readers: from a file or a folder to an `Ontology`."""

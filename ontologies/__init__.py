@@ -1,0 +1,1 @@
+"""Bundled hierarchies. README.md gives the origin and licence of each."""

@@ -1,0 +1,1 @@
+"""Train, evaluate and deploy generated heads."""

@@ -1,0 +1,1 @@
+"""Fit a head to features."""

@@ -1,0 +1,1 @@
+"""Jinja templates. They print the IR and decide nothing."""

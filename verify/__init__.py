@@ -1,0 +1,1 @@
+"""Check a generated head against an interpreted reference."""
