@@ -1,0 +1,5 @@
+"""`python -m hiergen.cli`, which is the form that torchrun takes."""
+
+from .main import main
+
+main()

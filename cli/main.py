@@ -1,0 +1,64 @@
+"""The entry point: registers the commands, and turns errors into messages."""
+
+import logging
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from ..compiler.errors import HiergenError
+
+COMMANDS = ("compile",)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in COMMANDS:
+    app.command(name)(import_module(f".{name}", __package__).command)
+
+
+def print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("hiergen"))
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=print_version, help="Print the version."),
+    ] = False,
+) -> None:
+    """Turn a label hierarchy into a classifier that knows it."""
+
+
+class Messages(logging.Handler):
+    """Progress as it is, and warnings and errors marked as such."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        mark = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        print(mark + record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, handler = logging.getLogger("hiergen"), Messages()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="hiergen")
+    except HiergenError as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        log.error("%s%s", place, error.strerror or error)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)

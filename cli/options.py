@@ -1,0 +1,117 @@
+"""The groups of options that several commands take, each declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from ..compiler.options import Reading, Selection, Shape
+
+Source = Annotated[
+    Path,
+    Argument(
+        metavar="SOURCE",
+        help="A hierarchy: a file, a folder tree, a generated head, or `wordnet`.",
+    ),
+]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A saved run.")]
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA",
+        help="Class folders, a CSV of path and label, or an .npz of features and "
+        "labels.",
+    ),
+]
+Force = Annotated[bool, Option("--force", help="Replace what is already there.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+LabelMap = Annotated[
+    Path | None, Option(help="A table of labels and the nodes that they mean.")
+]
+Rate = Annotated[
+    float | None,
+    Option(help="Answer at this accuracy, and not at the one saved with the run."),
+]
+
+Texts = list[str] | None
+
+# The type and the help of each field of a group. Defaults come from the group itself.
+GROUPS: dict[type, dict[str, tuple[Any, str]]] = {
+    Reading: {
+        "format": (str | None, "How to read the source, where that is not inferred."),
+        "columns": (Texts, "The columns that hold the hierarchy, joined by commas."),
+        "sheet": (str | None, "The sheet of a workbook."),
+        "language": (str | None, "The language of the names, such as de."),
+        "relations": (Texts, "Relations to follow besides is-a, such as part_of."),
+        "names": (Path | None, "A file of names for the ids."),
+    },
+    Selection: {
+        "classes": (Path | None, "A list or a folder of the classes, in order."),
+        "root": (str | None, "Keep only what lies below this node."),
+        "parent": (Texts, "CHILD=PARENT: give a node another parent. Repeatable."),
+        "exclude": (Texts, "Leave out a node and all below it. Repeatable."),
+    },
+    Shape: {
+        "head": (Literal["gated", "flat", "sgca"], "The kind of head."),
+        "paper": (bool, "Follow the head's paper exactly."),
+        "level_predictor": (bool, "Add a layer that predicts how deep to answer."),
+        "tau": (float, "No gate for a concept with this share of the classes above."),
+        "delta": (int | None, "No gate for a concept with fewer classes than this."),
+        "width": (int | None, "The most units for a concept, or those of a query."),
+        "blocks": (int, "The number of blocks in an sgca head."),
+        "attention_heads": (int, "The number of attention heads in each block."),
+        "gate_loss": (Literal["bce", "mse"], "The loss on the gates."),
+        "gate_loss_weight": (float, "The weight of that loss."),
+        "attributes": (Path | None, "A class x attribute matrix to predict as well."),
+    },
+}
+JOINED_BY_COMMAS = ("columns", "relations")
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter whose type is a group into that group's options."""
+    declared = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in declared if p.annotation in GROUPS}
+
+    @functools.wraps(command)
+    def collect(**values: Any) -> None:
+        built = {name: _build(group, values) for name, group in groups.items()}
+        command(**values, **built)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in declared]
+    parameters = [p for p in parameters if p.name not in groups]
+    parameters += [p for group in groups.values() for p in _parameters(group)]
+    vars(collect)["__signature__"] = inspect.Signature(parameters)
+    collect.__annotations__ = {p.name: p.annotation for p in parameters}
+    return collect
+
+
+def _parameters(group: type) -> list[inspect.Parameter]:
+    parameters = []
+    for field in fields(group):
+        kind, text = GROUPS[group][field.name]
+        option = Option("--" + field.name.replace("_", "-"), help=text)
+        parameters.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None if kind is Texts else field.default,
+                annotation=Annotated[kind, option],
+            )
+        )
+    return parameters
+
+
+def _build(group: type, values: dict[str, Any]) -> object:
+    """Take a group's options out of `values`."""
+    chosen = {}
+    for name, (kind, _) in GROUPS[group].items():
+        value = values.pop(name)
+        if name in JOINED_BY_COMMAS:
+            value = [part.strip() for text in value or () for part in text.split(",")]
+        chosen[name] = tuple(value or ()) if kind is Texts else value
+    return group(**chosen)

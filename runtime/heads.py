@@ -1,0 +1,85 @@
+"""Build a generated head in memory, and give its weights lasting names."""
+
+import hashlib
+import linecache
+import re
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from torch import Tensor, nn
+
+from ..compiler.blueprint import Blueprint
+from ..compiler.render import render
+
+if TYPE_CHECKING:
+
+    class Head(nn.Module):
+        """What the kinds of generated head offer, for the type checker."""
+
+        in_features: int
+        out_features: int
+        temperature: Tensor
+        log_prior: Tensor
+        threshold: Tensor
+        path_weight: Tensor
+        label_vectors: Tensor
+        class_attributes: Tensor
+        direct: nn.Linear
+        root: nn.Linear
+        pool: nn.Linear
+        level: nn.Linear
+        level_from_chain: nn.Linear
+        attribute: nn.Linear
+
+        def predict(
+            self, logits: Tensor, threshold: float | None = None
+        ) -> dict[str, Tensor]: ...
+        def classify(
+            self, inputs: Tensor, threshold: float | None = None
+        ) -> dict[str, Tensor]: ...
+        def loss(
+            self, logits: Tensor, target: Tensor, weight: Tensor | None = None
+        ) -> Tensor: ...
+        def probabilities(self, logits: Tensor) -> Tensor: ...
+        def node_probabilities(self, logits: Tensor) -> Tensor: ...
+        def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]: ...
+        def gates(self, features: Tensor) -> Tensor: ...
+        def decode_gates(self, gates: Tensor, threshold: float = 0.5) -> Tensor: ...
+        def scores(self, tokens: Tensor) -> Tensor: ...
+        def attend(self, tokens: Tensor) -> Tensor: ...
+        def level_logits(self, *inputs: Tensor) -> Tensor: ...
+        def attribute_logits(self, *outputs: Tensor) -> Tensor: ...
+
+        gate_loss = label_loss = level_loss = attribute_loss = loss
+
+else:
+    Head = nn.Module
+
+
+def build_head(blueprint: Blueprint, in_features: int) -> Head:
+    """A new head with random weights."""
+    return import_source(render(blueprint, formatted=False)).Head(in_features)
+
+
+def import_source(source: str) -> ModuleType:
+    """Import source that the compiler has just rendered. Never give it a file's."""
+    name = "hiergen_head_" + hashlib.sha256(source.encode()).hexdigest()[:16]
+    if name not in sys.modules:
+        module, filename = ModuleType(name), f"<{name}>"
+        # Tracebacks and torch.export look the lines up, and pickle the module.
+        linecache.cache[filename] = (0, None, source.splitlines(True), filename)
+        exec(compile(source, filename, "exec"), module.__dict__)
+        sys.modules[name] = module
+    return sys.modules[name]
+
+
+def lasting_weights(head: Head) -> dict[str, Tensor]:
+    """The head's state, with each concept's layer named by its number alone.
+
+    A generated head loads these names as well as its own.
+    """
+    return {
+        re.sub(r"^\w+_(\d+)\.", r"concept_\1.", key): value.detach().cpu().contiguous()
+        for key, value in head.state_dict().items()
+    }
