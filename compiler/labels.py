@@ -1,0 +1,152 @@
+"""From the labels of data, and the nodes that options name, to places in a tree."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import HiergenError
+from .graph import reach
+from .matching import EVERYTHING_BELOW, Matcher, report_inexact, splits
+from .ontology import Ontology
+from .tree import Tree
+
+log = logging.getLogger(__name__)
+
+LABEL_REMEDY = (
+    "Correct them, or give --label-map a CSV file with the columns label and id."
+)
+
+
+@dataclass(frozen=True)
+class TestLabels:
+    __test__ = False  # The name would make pytest collect it.
+
+    places: dict[str, int]
+    unseen: frozenset[str]
+    """Labels that the tree lacks. Their place is their nearest ancestor in it."""
+
+
+def match_labels(
+    tree: Tree,
+    labels: Iterable[str],
+    *,
+    source: str,
+    label_map: Mapping[str, str] | None = None,
+) -> dict[str, int]:
+    """The place of each label. `source` is where they came from, for messages."""
+    nodes = Matcher.of_tree(tree).require(labels, source, label_map, LABEL_REMEDY)
+    refuse_incomplete(tree, nodes, source)
+    return {label: tree.index[node] for label, node in nodes.items()}
+
+
+def refuse_incomplete(tree: Tree, nodes: Mapping[str, str], source: str) -> None:
+    """Stop at coarse labels that lost some or all classes to a dropped edge."""
+    incomplete = {tree.ids[place] for place in tree.incomplete}
+    refused = [
+        f'"{label}"'
+        for label, node in nodes.items()
+        if node in incomplete or node not in tree.index
+    ]
+    if refused:
+        raise HiergenError(
+            f"{source}: cannot use {', '.join(refused)} as a coarse label. Some "
+            "classes below it have a second parent and were placed there, so these "
+            "rows would count against them. Place them with --parent CHILD=PARENT "
+            "(`hiergen check` lists the dropped edges), or label the rows otherwise."
+        )
+
+
+def match_test_labels(
+    tree: Tree,
+    labels: Iterable[str],
+    *,
+    source: str,
+    label_map: Mapping[str, str] | None = None,
+    wider: Ontology | None = None,
+) -> TestLabels:
+    """Like `match_labels`, but a class that was never trained gets its nearest
+    trained ancestor, from the `wider` ontology or else from its own folder path."""
+    matcher = Matcher.of_tree(tree)
+    matches = matcher.match(labels, label_map)
+    unknown = [label for label, options in matches.leftovers.items() if not options]
+    # For each label, what may name it or an ancestor, nearest first.
+    lineages = {label: [head for head, _ in splits(label)][::-1] for label in unknown}
+    ancestors = matcher.match(head for line in lineages.values() for head in line).nodes
+    nearest = {
+        label: next((ancestors[head] for head in line if head in ancestors), None)
+        for label, line in lineages.items()
+    }
+    unseen = {label: node for label, node in nearest.items() if node is not None}
+    if wider is not None:
+        doubtful = [*unknown, *sorted(matches.inexact)]
+        known = Matcher.of_ontology(wider).match(doubtful, label_map)
+        for label, node in known.nodes.items():
+            if label in known.inexact and label in matches.inexact:
+                continue
+            line = reach(wider.parents, [node])
+            trained = next((up for up in line if up in tree.index), tree.ids[tree.root])
+            matches.leftovers.pop(label, None)
+            unseen.pop(label, None)
+            (matches.nodes if trained == node else unseen)[label] = trained
+    for label in unseen:
+        matches.leftovers.pop(label, None)
+        matches.nodes.pop(label, None)
+        matches.inexact.discard(label)
+    if matches.leftovers:
+        raise HiergenError(
+            f"{source}: {matcher.describe(matches.leftovers, label_map)}\n"
+            f"{LABEL_REMEDY} For classes that were never trained, give --ontology a "
+            "hierarchy that has them."
+        )
+    report_inexact(matches, source)
+    refuse_incomplete(tree, matches.nodes, source)
+    places = {label: tree.index[node] for label, node in matches.nodes.items()}
+    places |= {label: _widest(tree, node) for label, node in unseen.items()}
+    if unseen:
+        log.warning(
+            "%s: never trained, and scored by the nearest trained ancestor: %s",
+            source,
+            _some([f'"{label}" ({node})' for label, node in unseen.items()]),
+        )
+    return TestLabels(places, frozenset(unseen))
+
+
+def find_nodes(tree: Tree, names: Iterable[str], *, source: str) -> list[int]:
+    """The places that an option such as --background names. Any node will do."""
+    nodes = Matcher.of_tree(tree).require(names, source)
+    return [tree.index[node] for node in nodes.values()]
+
+
+def classes_within(tree: Tree, names: Iterable[str], *, source: str) -> list[int]:
+    """The classes at or below the named nodes. A checklist may also hold names that
+    the tree lacks, as long as one matches."""
+    matcher = Matcher.of_tree(tree)
+    matches = matcher.match(names)
+    ambiguous = {name: nodes for name, nodes in matches.leftovers.items() if nodes}
+    if ambiguous or not matches.nodes:
+        listing = matcher.describe(ambiguous or matches.leftovers, None)
+        raise HiergenError(f"{source}: {listing}\nCorrect them, or write the id.")
+    report_inexact(matches, source)
+    if matches.leftovers:
+        lacking = _some([f'"{name}"' for name in matches.leftovers])
+        log.warning("%s: the head has no class for %s", source, lacking)
+    inside = {_widest(tree, node) for node in matches.nodes.values()}
+    for place in tree.top_down:
+        if tree.parents[place] in inside:
+            inside.add(place)
+    return [place for place in range(tree.class_count) if place in inside]
+
+
+def read_label_map(path: Path) -> dict[str, str]:
+    """Read a table of two columns: a label of the data, and the node that it means."""
+    raise NotImplementedError
+
+
+def _widest(tree: Tree, node: str) -> int:
+    return tree.index.get(node + EVERYTHING_BELOW, tree.index[node])
+
+
+def _some(items: Collection[str], most: int = 10) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(list(items)[:most]) + more

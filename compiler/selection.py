@@ -1,0 +1,271 @@
+"""From an ontology, which is a graph, to the tree of the chosen classes."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Container, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from .corrections import correct
+from .errors import HiergenError
+from .graph import Graph, deepest_parents, find_cycle, first_parents, reach, top_down
+from .labels import LABEL_REMEDY, refuse_incomplete
+from .matching import EVERYTHING_BELOW, Matcher
+from .ontology import Finding, Ontology
+from .options import Selection
+from .tree import Tree
+
+log = logging.getLogger(__name__)
+
+_LABELS = "the training data"
+
+
+def select_tree(
+    ontology: Ontology,
+    selection: Selection = Selection(),
+    *,
+    paper: bool = False,
+    labels: Collection[str] | None = None,
+    label_map: Mapping[str, str] | None = None,
+) -> tuple[Tree, list[Finding]]:
+    """The tree, and everything odd about it, the ontology's own findings included.
+
+    Without `selection.classes`, the classes are those of the training data's `labels`
+    that have no other label below them, or without labels the source's own.
+    """
+    if ontology.tree is not None:
+        if selection == Selection():
+            return ontology.tree, list(ontology.findings)
+        labels = None  # A generated head keeps its classes.
+    graph = correct(ontology, selection)
+    findings = list(ontology.findings)
+    labelled: dict[str, str] = {}
+    if selection.classes is not None:
+        classes = _listed_classes(ontology, selection.classes, label_map)
+        findings += _left_out(ontology, [node for node in classes if node not in graph])
+    elif labels is not None:
+        matcher = Matcher.of_ontology(ontology)
+        labelled = matcher.require(labels, _LABELS, label_map, LABEL_REMEDY)
+        classes = _labelled_classes(ontology, graph, labelled)
+    else:
+        classes = ontology.classes or _leaves(ontology, graph)
+    classes = [node for node in classes if node in graph]
+
+    # A cycle has no leaf, so where every leaf is wanted, every node is looked at.
+    if selection.classes is not None or labels is not None:
+        wanted = reach(graph, [*classes, *labelled.values()])
+        graph = {node: graph[node] for node in wanted}
+    order = top_down(graph)
+    if len(order) < len(graph):
+        raise _cycle_error(ontology, find_cycle(graph, order))
+    if not classes:
+        raise HiergenError(
+            f"{ontology.source}: no class is left. "
+            "Check --classes, --root and --exclude."
+        )
+
+    chosen = first_parents(graph) if paper else deepest_parents(graph, order)
+    tree, places = _build(ontology, classes, chosen)
+    dropped = list(_dropped_edges(ontology, graph, chosen, places))
+    if any(len(parents) > 1 for parents in graph.values()):
+        tree = replace(tree, incomplete=_incomplete(tree, places, graph, order))
+    refuse_incomplete(tree, labelled, _LABELS)
+    return tree, [*findings, *dropped, *_case_clashes(ontology, places)]
+
+
+def _listed_classes(
+    ontology: Ontology,
+    listing: Path | tuple[str, ...],
+    label_map: Mapping[str, str] | None,
+) -> list[str]:
+    source, entries = "--classes", listing
+    if isinstance(entries, Path):
+        from .readers import read_list
+
+        source, entries = str(entries), read_list(entries)
+    nodes = Matcher.of_ontology(ontology).require(entries, source, label_map)
+    first: dict[str, str] = {}
+    for entry in entries:
+        node = nodes[entry]
+        # A label map may merge classes on purpose. Any other repeat would silently
+        # shift the index of every class after it.
+        if node in first and not label_map:
+            raise HiergenError(
+                f'{source}: "{first[node]}" and "{entry}" are the same class, '
+                f'"{node}". List each class once.'
+            )
+        first.setdefault(node, entry)
+    return list(first)
+
+
+def _labelled_classes(
+    ontology: Ontology, graph: Graph, labelled: Mapping[str, str]
+) -> list[str]:
+    outside = [f'"{label}"' for label, node in labelled.items() if node not in graph]
+    if outside:
+        raise HiergenError(
+            f"--root or --exclude leaves out labels of {_LABELS}: "
+            f"{', '.join(outside)}. Remove those rows, or change the option."
+        )
+    nodes = set(labelled.values())
+    nodes -= set(reach(graph, (parent for node in nodes for parent in graph[node])))
+    leaves = ontology.classes or _leaves(ontology, graph)
+    classes = [node for node in leaves if node in nodes]
+    inner = nodes.difference(classes)
+    log.info(
+        "The labels name %s of the %s classes of %s%s.",
+        f"{len(classes):,}",
+        f"{len(leaves):,}",
+        ontology.source,
+        f", and {len(inner):,} other nodes that become classes" if inner else "",
+    )
+    if inner and ontology.classes:
+        return classes + [node for node in graph if node in inner]
+    return [node for node in graph if node in nodes] if inner else classes
+
+
+def _leaves(ontology: Ontology, graph: Graph) -> list[str]:
+    concepts = {parent for parents in graph.values() for parent in parents}
+    if graph is not ontology.parents:
+        # A concept that a correction emptied is no class, unless that correction
+        # only undid a cycle or an edge that was written the wrong way round.
+        for child, parents in ontology.parents.items():
+            for parent in parents:
+                if parent in concepts or parent not in graph:
+                    continue
+                if child not in reach(graph, [parent]):
+                    concepts.add(parent)
+    return [node for node in graph if node not in concepts]
+
+
+def _build(
+    ontology: Ontology, classes: list[str], chosen: Mapping[str, str]
+) -> tuple[Tree, dict[str, int]]:
+    """The tree, and each node's place: its concept's, where it is also a class."""
+    # Concepts stand in the order in which the classes meet them, so the tree depends
+    # on the order of the classes and not on that of the file's other rows.
+    concepts: dict[str, None] = {}
+    for node in classes:
+        unmet = []
+        while (node := chosen.get(node)) is not None and node not in concepts:
+            unmet.append(node)
+        concepts.update(dict.fromkeys(reversed(unmet)))
+    nodes = [*classes, *concepts]
+    tops = {node for node in nodes if node not in chosen}
+    root = len(classes)
+    if len(tops) > 1 or not concepts:
+        nodes.insert(root, _unused("root", ontology.parents))
+    places = {node: place for place, node in enumerate(nodes)}
+    parents = [places[chosen[node]] if node in chosen else root for node in nodes]
+    parents[root] = -1
+    ids = list(nodes)
+    aliases = [ontology.aliases.get(node, ()) for node in nodes]
+    for place, node in enumerate(classes):
+        if node in concepts:
+            parents[place] = concept = places[node]
+            ids[concept] = _unused(node + EVERYTHING_BELOW, ontology.parents)
+            aliases[concept] = ()
+    tree = Tree(
+        ids=tuple(ids),
+        names=tuple(ontology.names.get(node, node) for node in nodes),
+        parents=tuple(parents),
+        ranks=tuple(ontology.ranks.get(node, "") for node in nodes),
+        aliases=tuple(aliases),
+        class_count=len(classes),
+    )
+    return tree, {node: at for node, at in places.items() if node in ontology.parents}
+
+
+def _unused(node: str, taken: Container[str]) -> str:
+    while node in taken:
+        node += "*"
+    return node
+
+
+def _incomplete(
+    tree: Tree, places: Mapping[str, int], graph: Graph, order: list[str]
+) -> tuple[int, ...]:
+    """Concepts with a class that lies below them in the graph but not in the tree."""
+    # In depth-first order a concept's classes are one span, so it is enough to know
+    # the first and the last class that the graph puts below it.
+    starts, free = [0] * len(tree), [0] * len(tree)
+    for place in tree.top_down:
+        starts[place] = free[place] = free[tree.parents[place]]
+        free[tree.parents[place]] += tree.sizes[place]
+    firsts = {node: starts[place] for node, place in places.items()}
+    ends = {node: starts[place] + tree.sizes[place] for node, place in places.items()}
+    for node in reversed(order):
+        for parent in graph[node] if node in firsts else ():
+            firsts[parent] = min(firsts[node], firsts.get(parent, len(tree)))
+            ends[parent] = max(ends[node], ends.get(parent, 0))
+    return tuple(
+        sorted(
+            place
+            for node, place in places.items()
+            if place > tree.root and ends[node] - firsts[node] > tree.sizes[place]
+        )
+    )
+
+
+def _dropped_edges(
+    ontology: Ontology, graph: Graph, chosen: Mapping[str, str], kept: Container[str]
+) -> Iterator[Finding]:
+    for node, parents in graph.items():
+        if len(parents) > 1 and node in kept:
+            others = sorted(set(parents) - {chosen[node]})
+            yield Finding(
+                "dropped-edge",
+                f"{_quote(ontology, node)} stays under "
+                f"{_quote(ontology, chosen[node])}, and its edge to "
+                f"{' and '.join(_quote(ontology, other) for other in others)} is "
+                "dropped. Choose with --parent CHILD=PARENT.",
+                ontology.source,
+                ontology.lines.get(node),
+            )
+
+
+def _case_clashes(ontology: Ontology, nodes: Collection[str]) -> Iterator[Finding]:
+    names = {node: ontology.names.get(node, node) for node in nodes}
+    counts = Counter(name.casefold() for name in set(names.values()))
+    clashing = [node for node, name in names.items() if counts[name.casefold()] > 1]
+    first: dict[str, str] = {}
+    for node in sorted(clashing, key=lambda node: ontology.lines.get(node, 0)):
+        other = first.setdefault(names[node].casefold(), node)
+        if names[other] != names[node]:
+            yield Finding(
+                "case",
+                f'"{names[node]}" differs only in case from "{names[other]}"'
+                f"{_on_line(ontology, other)}. Both are kept. If they are one node, "
+                "correct one of them.",
+                ontology.source,
+                ontology.lines.get(node),
+            )
+
+
+def _left_out(ontology: Ontology, nodes: list[str]) -> list[Finding]:
+    if not nodes:
+        return []
+    message = (
+        f"--root or --exclude leaves out {len(nodes):,} of --classes, first "
+        f"{_quote(ontology, nodes[0])}. The classes after them move up."
+    )
+    return [Finding("other", message, ontology.source)]
+
+
+def _cycle_error(ontology: Ontology, cycle: list[str]) -> HiergenError:
+    steps = [_quote(ontology, node) + _on_line(ontology, node) for node in cycle[:-1]]
+    line = ontology.lines.get(cycle[0])
+    return HiergenError(
+        f"{ontology.source}{f':{line}' if line else ''}: the hierarchy has a cycle: "
+        f"{' > '.join(cycle)}.\nEach of {', '.join(steps)} is the parent of the next. "
+        "Remove one of these edges, or replace it with --parent CHILD=PARENT."
+    )
+
+
+def _quote(ontology: Ontology, node: str) -> str:
+    name = ontology.names.get(node, node)
+    return f'"{node}"' if name in node else f'"{name}" ({node})'
+
+
+def _on_line(ontology: Ontology, node: str) -> str:
+    return f" on line {ontology.lines[node]}" if node in ontology.lines else ""
