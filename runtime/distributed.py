@@ -1,0 +1,83 @@
+"""What the processes that torchrun starts say to each other.
+
+Outside `process_group`, or without torchrun, there is one process and it is the first.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import distributed
+
+from .device import choose_device
+
+T = TypeVar("T")
+
+# The others wait while the first process fits the head, which can take hours. A process
+# that dies does not make them wait: its connections close, and torchrun ends the rest.
+PATIENCE = timedelta(days=2)
+
+
+def is_active() -> bool:
+    return distributed.is_available() and distributed.is_initialized()
+
+
+def rank() -> int:
+    return distributed.get_rank() if is_active() else 0
+
+
+def world_size() -> int:
+    return distributed.get_world_size() if is_active() else 1
+
+
+def is_first() -> bool:
+    """Whether this is the process that reports and writes."""
+    return rank() == 0
+
+
+@contextmanager
+def process_group() -> Iterator[None]:
+    """Join the other processes, if torchrun started this one."""
+    if (
+        is_active()
+        or "RANK" not in os.environ
+        or os.environ.get("WORLD_SIZE", "1") == "1"
+    ):
+        yield
+        return
+    device = choose_device()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    # Gradients go by NCCL. Python objects go by gloo, which waits without spinning.
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, timeout=PATIENCE)
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def from_first(value: T) -> T:
+    """The first process's value, in every process."""
+    if not is_active():
+        return value
+    box = [value if is_first() else None]
+    distributed.broadcast_object_list(box, src=0)
+    return cast(T, box[0])
+
+
+def to_first(items: Iterator[T]) -> Iterator[T]:
+    """Yield every process's items in the first, in turns, and none in the others."""
+    if not is_active():
+        yield from items
+        return
+    more = True
+    while more:
+        turn: list[Any] = [None] * world_size()
+        distributed.gather_object(next(items, None), turn if is_first() else None)
+        arrived = [item for item in turn if item is not None]
+        more = from_first(bool(arrived))
+        yield from arrived

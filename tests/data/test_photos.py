@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from hiergen.compiler.errors import HiergenError
+from hiergen.runtime.photos import Preprocessing, find_photos, open_photo, prepare
+
+
+def preprocessing(size=(32, 32), crop_pct=1.0, mode="center", filter="bicubic"):
+    return Preprocessing(size, crop_pct, mode, filter, (0.5, 0.4, 0.3), (0.2,) * 3)
+
+
+def scene(width, height):
+    noise = np.random.default_rng(0).integers(0, 256, (6, 7, 3), dtype=np.uint8)
+    return Image.fromarray(noise).resize((width, height))
+
+
+def see_through_palette():
+    image = Image.new("P", (8, 8), 0)
+    image.info["transparency"] = 0
+    return image
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "seen"),
+    [
+        ("grey.jpg", Image.new("L", (8, 8), 100), (100, 100, 100)),
+        ("cmyk.jpg", Image.new("CMYK", (8, 8), (255, 0, 0, 0)), (0, 255, 255)),
+        ("deep.png", Image.new("I;16", (8, 8), 100 * 257), (100, 100, 100)),
+        ("dark.png", Image.new("I;16", (8, 8), 200), (1, 1, 1)),
+        ("deep.tif", Image.new("I;16B", (8, 8), 100 * 257), (100, 100, 100)),
+        ("float.tif", Image.new("F", (8, 8), 0.4), (102, 102, 102)),
+        ("clear.png", Image.new("RGBA", (8, 8), (0, 0, 0, 0)), (255, 255, 255)),
+        ("half.png", Image.new("LA", (8, 8), (0, 128)), (127, 127, 127)),
+        ("palette.gif", see_through_palette(), (255, 255, 255)),
+        ("bits.png", Image.new("1", (8, 8), 1), (255, 255, 255)),
+    ],
+)
+def test_a_photo_is_read_as_a_viewer_shows_it(tmp_path, name, image, seen):
+    image.save(tmp_path / name)
+    for photo in (tmp_path / name, str(tmp_path / name), image):
+        read = open_photo(photo)
+        assert read.mode == "RGB"
+        assert read.getpixel((4, 4)) == pytest.approx(seen, abs=1)
+
+
+def test_a_profile_for_another_colour_space_is_ignored(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    cyan = Image.new("CMYK", (8, 8), (255, 0, 0, 0))
+    cyan.save(tmp_path / "a.jpg", icc_profile=profile)
+    assert open_photo(tmp_path / "a.jpg").getpixel((4, 4)) == (0, 255, 255)
+
+
+def test_exif_turns_a_photo_upright_and_leaves_the_callers_image_alone(tmp_path):
+    upright, exif = scene(40, 20), Image.Exif()
+    exif[274] = 6
+    upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as given:
+        for photo in (tmp_path / "a.png", given):
+            assert open_photo(photo).tobytes() == upright.tobytes()
+        assert given.size == (20, 40)
+
+
+def test_a_large_jpeg_is_decoded_small_and_looks_the_same(tmp_path):
+    scene(1600, 1200).save(tmp_path / "a.jpg", quality=95)
+    assert open_photo(tmp_path / "a.jpg", 32).size == (200, 150)
+    quick = prepare(tmp_path / "a.jpg", preprocessing())
+    full = prepare(open_photo(tmp_path / "a.jpg"), preprocessing())
+    assert np.abs(quick.astype(int) - full).mean() < 1
+
+
+@pytest.mark.parametrize("photo_size", [(90, 61), (50, 77), (32, 32), (9, 14)])
+@pytest.mark.parametrize(
+    "config",
+    [
+        preprocessing(),
+        preprocessing(crop_pct=0.875, filter="bilinear"),
+        preprocessing(crop_pct=0.9, mode="squash"),
+        preprocessing(crop_pct=1.15),
+    ],
+)
+def test_crops_are_those_of_timm(photo_size, config):
+    from timm.data import create_transform
+
+    transform = create_transform(
+        32,
+        crop_pct=config.crop_pct,
+        crop_mode=config.crop_mode,
+        interpolation=config.interpolation,
+        normalize=False,
+    )
+    expected = transform(scene(*photo_size)).permute(1, 2, 0).numpy().astype(int)
+    assert np.abs(prepare(scene(*photo_size), config) - expected).max() <= 2
+
+
+def test_a_border_keeps_the_whole_photo():
+    crop = prepare(Image.new("RGB", (80, 40), "red"), preprocessing(mode="border"))
+    assert (crop[8:24] == (255, 0, 0)).all()
+    assert (crop[:8] == (128, 102, 76)).all()
+
+
+def test_a_thread_of_a_photo_is_not_blown_up():
+    assert prepare(Image.new("RGB", (1, 500_000)), preprocessing()).shape == (32, 32, 3)
+
+
+def test_broken_and_enormous_photos_are_named(tmp_path, monkeypatch):
+    scene(200, 200).save(tmp_path / "whole.jpg")
+    whole = (tmp_path / "whole.jpg").read_bytes()
+    (tmp_path / "cut.jpg").write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "empty.jpg").touch()
+    (tmp_path / "page.jpg").write_text("<html>Not found</html>")
+    for name in ("cut.jpg", "empty.jpg", "page.jpg", "absent.jpg"):
+        with pytest.raises(HiergenError, match=name):
+            open_photo(tmp_path / name)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with pytest.raises(HiergenError, match=r"whole\.jpg.*megapixels"):
+        open_photo(tmp_path / "whole.jpg")
+
+
+def test_only_visible_photos_are_found(tmp_path, caplog):
+    folder = tmp_path / "photos"
+    wanted = ["a/1.JPG", "a/2.png", "b/3.jpeg"]
+    clutter = [".DS_Store", "a/._1.JPG", "a/Thumbs.db", "__MACOSX/1.jpg", "b/4.HEIC"]
+    for name in [*wanted, *clutter, "../elsewhere/5.jpg"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    (folder / "c").symlink_to(tmp_path / "elsewhere")
+    (folder / "a" / "loop").symlink_to(folder)
+    assert find_photos(folder) == [folder / name for name in [*wanted, "c/5.jpg"]]
+    assert "4.HEIC" in caplog.text
