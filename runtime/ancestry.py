@@ -1,0 +1,66 @@
+"""Questions about a tree, answered for whole arrays of places at once."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ..compiler.tree import Tree
+
+
+class Ancestry:
+    """Its tables grow with nodes x log(height). Arguments broadcast together."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.depths = np.array(tree.depths)
+        self.heights = np.array(tree.heights)
+        self.sizes = np.array(tree.sizes)
+        self.parents = np.array(tree.parents)
+        self.parents[tree.root] = tree.root
+        # In depth-first order, the nodes at or below a node lie from start to end.
+        extents, starts = [1] * len(tree), [0] * len(tree)
+        for place in reversed(tree.top_down):
+            starts[place] = extents[tree.parents[place]]
+            extents[tree.parents[place]] += extents[place]
+        for place in tree.top_down:
+            starts[place] += starts[tree.parents[place]]
+        self.starts = np.array(starts)
+        self.ends = self.starts + extents
+        # The ancestors that lie ..., 4, 2 and 1 steps above each node.
+        self._jumps = [self.parents]
+        while 2 ** len(self._jumps) <= tree.heights[tree.root]:
+            self._jumps.insert(0, self._jumps[0][self._jumps[0]])
+
+    def contains(self, above: np.ndarray, below: np.ndarray) -> np.ndarray:
+        """Whether `above` is `below` or an ancestor of it."""
+        position = self.starts[below]
+        return (self.starts[above] <= position) & (position < self.ends[above])
+
+    def common(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The lowest common ancestor."""
+        for jump in self._jumps:
+            first = np.where(self.contains(jump[first], second), first, jump[first])
+        return np.where(self.contains(first, second), first, self.parents[first])
+
+    def at_depth(self, places: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """The ancestor at that depth, or the node itself if it is no deeper."""
+        for jump in self._jumps:
+            places = np.where(self.depths[jump[places]] >= depth, jump[places], places)
+        return places
+
+    def count_below(self, places: np.ndarray) -> np.ndarray:
+        """For each node, how many of `places` lie at or below it."""
+        counts = np.bincount(self.starts[places] + 1, minlength=len(self.starts) + 1)
+        running = counts.cumsum()
+        return running[self.ends] - running[self.starts]
+
+    def count_above(self, places: np.ndarray) -> np.ndarray:
+        """For each node, how many of `places` lie at or above it."""
+        length = len(self.starts) + 1
+        opened = np.bincount(self.starts[places], minlength=length)
+        closed = np.bincount(self.ends[places], minlength=length)
+        return (opened - closed).cumsum()[self.starts]
+
+
+@lru_cache(maxsize=2)
+def ancestry(tree: Tree) -> Ancestry:
+    return Ancestry(tree)
