@@ -4,6 +4,7 @@ import struct
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -72,6 +73,17 @@ def _damaged(path: Path, error: Exception) -> HiergenError:
     )
 
 
+def as_array(values: Any) -> np.ndarray:
+    """An array from a list, a column of a data frame, or a tensor on any device."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    try:
+        return np.asanyarray(values)
+    except ValueError as error:
+        raise HiergenError("Every row of the data must be of one length.") from error
+
+
 def checked_features(features: np.ndarray, source: str) -> np.ndarray:
     """Features as floats, once their shape and every value have been checked."""
     if features.dtype.kind not in "fiub":
@@ -111,4 +123,5 @@ def _text(value: object) -> str:
         return value.decode(errors="replace").strip()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value != value else str(value).strip()
+    is_missing = not isinstance(value, str) and str(value) in ("nan", "None", "<NA>")
+    return "" if is_missing else str(value).strip()

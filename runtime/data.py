@@ -2,17 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from ..compiler.errors import HiergenError
-from .arrays import array_names, as_text, checked_features, read_array
+from .arrays import array_names, as_array, as_text, checked_features, read_array
 from .photos import SUFFIXES, find_photos
+
+Data = Path | str | Mapping[str, Any]
+"""A path, or the arrays that an .npz would hold."""
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".gz")
 PATH_COLUMNS = ("path", "file_path", "file_name", "image_path")
@@ -42,9 +47,13 @@ class Rows:
         return len(self.inputs)
 
 
-def read_data(path: Path | str) -> Rows:
+def read_data(data: Data) -> Rows:
     """Labelled rows, from class folders, a CSV of photos or an .npz of features."""
-    path = Path(path)
+    if isinstance(data, Mapping):
+        return _feature_rows(
+            "The data", list(data), lambda name: as_array(data[name]), True
+        )
+    path = Path(data)
     if path.is_dir():
         return _class_folders(path)
     if path.is_file() and path.suffix.lower() in SUFFIXES:
@@ -94,7 +103,8 @@ def _read_file(path: Path, labelled: bool) -> Rows:
     if not path.exists():
         raise HiergenError(f"{path}: there is no such file or folder.")
     if path.suffix.lower() in (".npz", ".npy"):
-        return _feature_file(path, labelled)
+        read = partial(read_array, path)
+        return _feature_rows(str(path), array_names(path), read, labelled)
     if path.suffix.lower() in TABLE_SUFFIXES:
         return _photo_list(path, labelled)
     raise HiergenError(
@@ -180,37 +190,38 @@ def _listed_photo(name: str, folder: Path) -> Path | None:
     return None
 
 
-def _feature_file(path: Path, labelled: bool) -> Rows:
-    names = array_names(path)
+def _feature_rows(
+    source: str, names: list[str], read: Callable[[str], np.ndarray], labelled: bool
+) -> Rows:
     for wanted in ("features", "labels") if labelled else ("features",):
         if wanted not in names:
             raise HiergenError(
-                f'{path} has no array named "{wanted}", only {names}. '
-                "Write it with np.savez(path, features=..., labels=...)."
+                f'{source} has no array named "{wanted}", only {names}. '
+                "Name them as in np.savez(path, features=x, labels=y)."
             )
-    features = checked_features(read_array(path, "features"), str(path))
+    features = checked_features(read("features"), source)
 
     def column(*spellings: str) -> list[str] | None:
         name = next((name for name in names if name.lower() in spellings), None)
         if name is None:
             return None
-        values = read_array(path, name)
+        values = read(name)
         if values.shape not in ((len(features),), (len(features), 1)):
             raise HiergenError(
-                f'{path}: "{name}" has shape {list(values.shape)}, but there are '
+                f'{source}: "{name}" has shape {list(values.shape)}, but there are '
                 f"{len(features):,} rows of features. Give one value for each row."
             )
         return as_text(values.ravel())
 
     inputs = tuple(column("ids", "id") or map(str, range(len(features))))
     if not labelled:
-        return Rows(str(path), inputs, features=features)
+        return Rows(source, inputs, features=features)
 
     def place(row: int) -> str:
-        return f"{path}: row {row} (counting from 0)"
+        return f"{source}: row {row} (counting from 0)"
 
     return Rows(
-        str(path),
+        source,
         inputs,
         _labels(column("labels") or [], place),
         _groups(column("group", "groups")),

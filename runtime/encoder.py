@@ -72,12 +72,14 @@ class Encoder:
         self._precision = choose_precision(self.device)
         model = _inference_model(spec, weights, self._precision)
         self._model = place(model, self.device, self._precision)
-        self._compile = compile
         self._compiled: Callable[[Tensor], Tensor] | None = None
         self._compiling = threading.Lock()
         photos = JOB_PIXELS // math.prod(spec.preprocessing.size)
         self._job_size = min(max(1, photos), MAX_JOB_PHOTOS)
         self._on_cpu = self.device.type == "cpu"
+        self._is_folded = isinstance(model, FoldedViT)
+        # On a CPU, folding has left nothing for a compiler to gain.
+        self._compile = bool(compile) if self._is_folded and self._on_cpu else compile
         # Once it has freed one block this large, glibc keeps smaller ones for reuse.
         # Until then it unmaps each activation, and the next one faults page by page.
         torch.empty(30 << 20, dtype=torch.uint8)
@@ -171,8 +173,9 @@ class Encoder:
             crops = np.resize(crops, (full_batch, *crops.shape[1:]))
         # Photos are decoded channels last, which is the layout that convolutions want.
         pixels = torch.from_numpy(crops).to(self.device).permute(0, 3, 1, 2) / 255
-        folded = isinstance(self._model, FoldedViT)
-        with mixed_precision(self.device, torch.float32 if folded else self._precision):
+        # A folded model casts for itself.
+        precision = torch.float32 if self._is_folded else self._precision
+        with mixed_precision(self.device, precision):
             features = self._run_compiled(pixels) if compiled else self._model(pixels)
         limit = float(np.finfo(self.spec.dtype).max)
         features = features[:count].float().clamp(-limit, limit)

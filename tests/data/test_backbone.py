@@ -125,7 +125,7 @@ def test_only_a_long_job_compiles_and_a_failure_does_not_stop_it(
         raise RuntimeError("no C++ compiler")
 
     monkeypatch.setattr(torch, "compile", compile)
-    spec = describe_backbone(tiny_backbone(tmp_path))
+    spec = describe_backbone(tiny_backbone(tmp_path, "test_resnet"))
     expected = Encoder(spec)(photos * 120)
     assert "compil" not in caplog.text
     monkeypatch.setattr(encoder, "COMPILE_ABOVE_SECONDS", 0)

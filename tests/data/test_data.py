@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from tiny_photos import write_photos
 
 from hiergen.compiler.errors import HiergenError
@@ -108,6 +109,15 @@ def test_numbers_as_labels_are_ids(tmp_path, labels):
     assert rows.labels == ("1", "7", "1")
     assert rows.groups.tolist() == [0, 1, 0]
     assert rows.levels.tolist() == [1, -1, 0]
+
+
+def test_arrays_need_no_file():
+    features = torch.tensor(FEATURES, dtype=torch.bfloat16, requires_grad=True)
+    given = {"features": features, "labels": torch.tensor([1, 7, 1])}
+    rows = read_data(given | {"group": ["g", None, None]})
+    np.testing.assert_array_equal(rows.features, FEATURES)
+    assert rows.labels == ("1", "7", "1")
+    assert rows.groups.tolist() == [0, 1, 2]
 
 
 def test_features_are_named_by_their_ids_or_numbers(tmp_path):
