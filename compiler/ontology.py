@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .tree import Tree
+
 FindingKind = Literal[
     "homonym", "case", "dangling", "dropped-edge", "disagreement", "other"
 ]
@@ -16,6 +18,8 @@ class Finding:
     message: str
     source: str
     line: int | None = None
+    nodes: tuple[str, ...] = ()
+    """The nodes concerned, or none if the finding is about the whole source."""
 
     def __str__(self) -> str:
         place = self.source if self.line is None else f"{self.source}:{self.line}"
@@ -42,3 +46,5 @@ class Ontology:
     classes: tuple[str, ...] | None = None
     """The source's own list of classes, if it has one. Else they are its leaves."""
     findings: list[Finding] = field(default_factory=list)
+    tree: Tree | None = None
+    """A generated head keeps exactly this tree."""

@@ -1,0 +1,171 @@
+"""JSON and YAML as plain values. Every scalar is text, so "01" stays "01"."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import HiergenError
+from . import limits
+from .lineages import too_deep
+
+_BRACE = re.compile(r'(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+([{}]?)')
+_YAML_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class Record(dict[str, Any]):
+    """A mapping that knows where it starts."""
+
+    __slots__ = ("line",)
+    line: int
+
+
+class Located(str):
+    """A scalar that knows its line."""
+
+    line: int
+
+
+def load_json(text: str, source: str) -> Any:
+    lines = _object_lines(text)
+
+    def record(pairs: list[tuple[str, Any]]) -> Record:
+        made = Record(pairs)
+        made.line = next(lines, 1)
+        if len(made) < len(pairs):
+            made.clear()
+            for key, value in pairs:
+                _put(made, key, value, source)
+        return made
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=record,
+        parse_int=str,
+        parse_float=lambda number: number.removesuffix(".0"),
+        parse_constant=lambda _: None,
+    )
+    values, end = [], len(text) - len(text.lstrip())
+    try:
+        # Several values in a row are JSON Lines.
+        while end < len(text):
+            value, end = decoder.raw_decode(text, end)
+            values.append(value)
+            while text[end : end + 1].isspace():
+                end += 1
+    except json.JSONDecodeError as error:
+        raise HiergenError(
+            f"{source}:{error.lineno}: this is not valid JSON: {error.msg} (column "
+            f"{error.colno}). Correct it, or check whether the file was cut short."
+        ) from None
+    except RecursionError:
+        return load_yaml(text, source)  # JSON is YAML, which is loaded by a loop.
+    if re.search(r"\\u[dD][89a-fA-F]", text):
+        _refuse_half_characters(values, source)
+    return values[0] if len(values) == 1 else values
+
+
+def _refuse_half_characters(values: list[Any], source: str) -> None:
+    try:
+        json.dumps(values, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise HiergenError(
+            f"{source}: a \\u escape holds half of a character. Correct it."
+        ) from None
+
+
+def _object_lines(text: str) -> Iterator[int]:
+    """The first line of each object, in the order in which the objects end."""
+    opened, line, counted = [], 1, 0
+    for found in _BRACE.finditer(text):
+        if found[1] == "{":
+            line += text.count("\n", counted, found.end())
+            counted = found.end()
+            opened.append(line)
+        elif opened:
+            yield opened.pop()
+
+
+def _put(record: Record, key: str, value: Any, source: str) -> None:
+    if key in record and record[key] is not value:
+        raise HiergenError(
+            f'{source}:{getattr(key, "line", record.line)}: the key "{key}" appears '
+            "twice in one mapping, so one of its values would be lost. Join the two."
+        )
+    record[key] = value
+
+
+def load_yaml(text: str, source: str) -> Any:
+    """Built from the parser's events, to bound depth and aliases and to keep lines."""
+    import yaml
+
+    most = max(limits.FREE_VALUES, len(text))
+    anchors: dict[str, tuple[Any, int]] = {}
+    # For each open collection: its members, its first event and the count before it.
+    stack: list[tuple[list[Any], Any, int]] = [([], None, 0)]
+    count = 0
+    try:
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+            line, start, before = event.start_mark.line + 1, event, count
+            if isinstance(event, yaml.CollectionStartEvent):
+                stack.append(([], event, count))
+                if len(stack) > 2 * limits.DEPTH:
+                    raise too_deep(source, line)
+                continue
+            if isinstance(event, yaml.ScalarEvent):
+                value, size = _scalar(event, line), 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                value, start, before = stack.pop()
+                if isinstance(event, yaml.MappingEndEvent):
+                    value = _mapping(value, start.start_mark.line + 1, source)
+                size = 1
+            elif isinstance(event, yaml.AliasEvent):
+                if event.anchor not in anchors:
+                    raise HiergenError(
+                        f"{source}:{line}: the alias *{event.anchor} points to itself "
+                        "or to nothing. Correct it or, if it is a name, quote it."
+                    )
+                value, size = anchors[event.anchor]
+            else:
+                continue
+            count += size
+            if count > most:
+                raise HiergenError(
+                    f"{source}:{line}: its aliases expand to more than the limit of "
+                    f"{most:,} values. Write the hierarchy as an edge list."
+                )
+            if anchor := getattr(start, "anchor", None):
+                anchors[anchor] = (value, count - before)
+            stack[-1][0].append(value)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise HiergenError(
+            f"{source}{f':{mark.line + 1}' if mark else ''}: this is not valid YAML: "
+            f"{getattr(error, 'problem', None) or 'it has a control character'}. "
+            "Correct it, or check whether the file was cut short."
+        ) from None
+    documents = [document for document in stack[0][0] if document is not None]
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _scalar(event: Any, line: int) -> Located | None:
+    if not event.style and event.value in _YAML_NULLS:
+        return None
+    value = Located(event.value)
+    value.line = line
+    return value
+
+
+def _mapping(members: list[Any], line: int, source: str) -> Record:
+    record, merged = Record(), []
+    record.line = line
+    for key, value in zip(members[::2], members[1::2], strict=True):
+        if isinstance(key, list | dict):
+            raise HiergenError(f"{source}:{line}: a key here is not a name. Quote it.")
+        if key == "<<":
+            merged += value if isinstance(value, list) else [value]
+        else:
+            _put(record, "null" if key is None else key, value, source)
+    for other in merged:
+        for key, value in other.items() if isinstance(other, dict) else ():
+            record.setdefault(key, value)
+    return record

@@ -1,0 +1,208 @@
+"""The rows of delimited text or of a spreadsheet, before any has a meaning."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from ..errors import HiergenError
+from . import limits
+
+Row = tuple[int, list[str]]
+"""A line number and its cells."""
+
+NCBI_DELIMITER = "\t|\t"
+_DELIMITERS = "\t;,|"
+_QUOTED = re.compile(r'"[^"]*"')
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
+
+
+@dataclass
+class Grid:
+    source: str
+    container: str
+    rows: Iterator[Row]
+    delimiter: str = ""
+
+
+def sample_lines(text: str) -> list[str]:
+    """The first lines that are neither empty nor comments."""
+    lines = text[:200_000].split("\n")
+    whole = lines[:-1] if len(text) > 200_000 and len(lines) > 1 else lines
+    return [line for line in whole if line.strip() and not is_comment(line)][:1000]
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith(("# ", "##", "// ")) or line == "#"
+
+
+def find_delimiter(text: str) -> tuple[str, float]:
+    """The likeliest delimiter, and the share of lines that agree on their width."""
+    if hint := _EXCEL_HINT.match(text):
+        return hint[1], 1.0
+    if NCBI_DELIMITER in text[:200]:
+        return NCBI_DELIMITER, 1.0
+    lines = _QUOTED.sub('"', "\n".join(sample_lines(text))).split("\n")
+    best, best_score = "", (0.0, 0.0)
+    for delimiter in _DELIMITERS:
+        counts = [line.count(delimiter) for line in lines]
+        # Titles come before the table, and have no say in its width.
+        titles = next((at for at, count in enumerate(counts[:6]) if count), 0)
+        body = counts[titles:] if len(counts) > 2 * titles else counts
+        widths = Counter(count for count in body if count)
+        if widths and any(delimiter in line.strip() for line in lines):
+            score = (widths.total() / len(body), max(widths.values()) / len(body))
+            if sum(score) > sum(best_score):
+                best, best_score = delimiter, score
+    return best, best_score[1]
+
+
+def text_grid(text: str, source: str, delimiter: str) -> Grid:
+    """`delimiter` is a space for any white space, and empty for a single column."""
+    if delimiter == NCBI_DELIMITER:
+        lines = enumerate(_lines(text), 1)
+        rows = ((at, line.rstrip("\t|\n").split(delimiter)) for at, line in lines)
+        return Grid(source, "NCBI dump", rows, delimiter)
+    if delimiter == " ":
+        rows = ((at, line.split()) for at, line in enumerate(_lines(text), 1))
+        return Grid(source, "text", rows, delimiter)
+    container = "TSV" if delimiter == "\t" else "CSV"
+    return Grid(source, container, _csv_rows(text, source, delimiter), delimiter)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Lines with their endings. A StringIO of it all takes four bytes a letter."""
+
+    def blocks() -> Iterator[io.StringIO]:
+        start = 0
+        while start < len(text):
+            end = text.find("\n", start + (1 << 20)) + 1 or len(text)
+            yield io.StringIO(text[start:end])
+            start = end
+
+    return chain.from_iterable(blocks())
+
+
+def _csv_rows(text: str, source: str, delimiter: str) -> Iterator[Row]:
+    skipped = 1 if _EXCEL_HINT.match(text) else 0
+    lines = islice(_lines(text), skipped, None)
+    # Dumps separated by tabs quote nothing, so a quote in them may stand alone.
+    if delimiter and (
+        '"' not in text
+        or (delimiter == "\t" and re.search(r'[\t\n]"[^"\t\n]*("[^"\t\n]+)?\t', text))
+    ):
+        yield from enumerate((line.split(delimiter) for line in lines), skipped + 1)
+        return
+    at = skipped + 1
+    reader = csv.reader(
+        chain(lines, ["\n", "\0"]), delimiter=delimiter or "\x1e", skipinitialspace=True
+    )
+    try:
+        for cells in reader:
+            # The mark added at the end is a row of its own, unless a quote is open.
+            if cells and cells[-1].endswith("\0"):
+                if cells != ["\0"]:
+                    raise csv.Error
+                return
+            yield at, cells
+            at = reader.line_num + skipped + 1
+    except csv.Error:
+        raise HiergenError(
+            f"{source}:{at}: a quote opens here and never closes, or the cell is far "
+            "too long. Close the quote, or check whether the file was cut short."
+        ) from None
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def sheet_grids(data: bytes, source: str, sheet: str | None) -> dict[str, Grid]:
+    """The sheet asked for, or else every visible sheet that holds something."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        _check_packing(data, source)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        visible = SheetVisibleEnum.Visible
+        names = [one.name for one in book.sheets_metadata if one.visible == visible]
+        if sheet is not None:
+            names = [_named_sheet(book.sheet_names, sheet, source)]
+        values = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for name in names
+        }
+    except HiergenError:
+        raise
+    except Exception as error:  # Each layer of a damaged workbook has its own.
+        raise HiergenError(
+            f"{source}: this is not a whole spreadsheet ({error}). Save it again as "
+            "xlsx without a password or, if it is an archive, unpack it."
+        ) from error
+    grids = {
+        name: Grid(source, f'sheet "{name}"', _sheet_rows(rows))
+        for name, rows in values.items()
+        if rows
+    }
+    if not grids:
+        raise HiergenError(f"{source}: the sheet is empty. Check that it was saved.")
+    return grids
+
+
+def _named_sheet(names: list[str], sheet: str, source: str) -> str:
+    for name in names:
+        if name.strip().casefold() == sheet.strip().casefold():
+            return name
+    if sheet in map(str, range(1, len(names) + 1)):
+        return names[int(sheet) - 1]
+    raise HiergenError(
+        f'{source}: there is no sheet "{sheet}". '
+        f"Give --sheet one of: {', '.join(names)}."
+    )
+
+
+def _sheet_rows(rows: list[list]) -> Iterator[Row]:
+    for at, row in enumerate(rows, 1):
+        yield at, [cell if type(cell) is str else _cell_text(cell) for cell in row]
+
+
+def _cell_text(value: object) -> str:
+    """A spreadsheet holds the id 7 as 7.0."""
+    whole = isinstance(value, float) and value.is_integer()
+    return f"{value:.0f}" if whole else str(value)
+
+
+def _check_packing(data: bytes, source: str) -> None:
+    """Refuse a workbook that unpacks, or whose far cells stretch it, beyond reason."""
+    if not data.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limit = limits.unpacked_bytes(len(data))
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise HiergenError(
+                f"{source}: it unpacks to more than the limit of {limit >> 20} MiB. "
+                "If you trust it, save the sheet as CSV."
+            )
+        for member in archive.infolist():
+            content = archive.read(member)
+            cell = rb"""\sr\s*=\s*["']"""
+            letters = set(re.findall(cell + rb"([A-Za-z]+)\d", content))
+            numbers = set(re.findall(cell + rb"[A-Za-z]*(\d+)", content))
+            width = max(map(_column_number, letters), default=1)
+            cells = width * max(map(int, numbers), default=0)
+            if cells > max(limits.FREE_CELLS, len(content)):
+                raise HiergenError(
+                    f"{source}: a sheet spans {cells:,} cells, nearly all empty, which "
+                    "is over the limit. Delete the stray cells far from the table."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    digits = enumerate(reversed(letters[:8].upper()))
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in digits)

@@ -1,0 +1,30 @@
+"""Bounds on input, far above real files, so that a bad one is refused quickly."""
+
+FILE_BYTES = 4 << 30
+"""The largest file, once unpacked."""
+
+EXPANSION = 100
+"""How many times larger than itself a file may become, by packing or by aliases."""
+
+FREE_BYTES = 32 << 20
+"""Up to this size, any expansion is allowed."""
+
+FREE_VALUES = 1_000_000
+"""Up to this many values, any use of YAML aliases is allowed."""
+
+DEPTH = 10_000
+"""Levels of nesting, in a document or a path."""
+
+RDF_DEPTH = 200
+"""Levels of nesting in JSON-LD, whose parser is recursive."""
+
+COLUMNS = 16_384
+"""The width of a table, which is also that of a spreadsheet."""
+
+FREE_CELLS = 5_000_000
+"""Up to this many cells, a table may be almost wholly empty."""
+
+
+def unpacked_bytes(packed_bytes: int) -> int:
+    """The most that a file of this size may unpack to."""
+    return min(FILE_BYTES, max(FREE_BYTES, EXPANSION * packed_bytes))

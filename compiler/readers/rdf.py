@@ -1,0 +1,156 @@
+"""SKOS, RDFS and OWL, in any RDF syntax."""
+
+import re
+from collections import defaultdict
+
+from ..errors import HiergenError
+from ..ontology import Ontology
+from ..options import Reading
+from .triples import BASE, NAMES, parse_triples
+from .vocabulary import fold
+
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+OWL = "http://www.w3.org/2002/07/owl#"
+SKOS = "http://www.w3.org/2004/02/skos/core#"
+SKOSXL = "http://www.w3.org/2008/05/skos-xl#"
+OBO = "http://www.geneontology.org/formats/oboInOwl#"
+
+_LABELS = (SKOS + "prefLabel", SKOSXL + "prefLabel", RDFS + "label")
+_ALIASES = (SKOS + "altLabel", SKOS + "notation", OBO + "id")
+_ALIASES += (OBO + "hasAlternativeId", OBO + "hasExactSynonym")
+_BUILT_IN = {OWL + "Thing", OWL + "Nothing", RDFS + "Resource"}
+_DEFINITION = re.compile(
+    r"""^([ \t]*)(?:<[\w:]+\s+rdf:(?:about|ID)=["']([^"']*)|\{?\s*?"@id": ?"([^"]*)"""
+    r"""|<([^>\s]*)>|([\w.-]*:[^\s;,]+))""",
+    re.MULTILINE,
+)
+
+
+class _Statements:
+    """Links and literals, by predicate."""
+
+    def __init__(self) -> None:
+        self.links: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self.literals: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+
+    def add(
+        self, subject: str, predicate: str, value: str, language: str | None
+    ) -> None:
+        if language is None:
+            self.links[predicate].append((subject, value))
+        elif text := value.strip():
+            self.literals[predicate].append((subject, text, language.lower()))
+
+    def typed(self, *types: str) -> set[str]:
+        return {node for node, kind in self.links[RDF + "type"] if kind in types}
+
+
+def read_rdf(text: str, source: str, format: str, reading: Reading) -> Ontology:
+    statements = _Statements()
+    parse_triples(text, source, format, statements.add)
+    links = statements.links
+    edges = links[SKOS + "broader"] + [(b, a) for a, b in links[SKOS + "narrower"]]
+    nodes, model = statements.typed(SKOS + "Concept"), "SKOS"
+    # A thesaurus often declares a few classes of its own, which are not concepts.
+    if not edges and (len(nodes) <= len(links[RDFS + "subClassOf"])):
+        edges, model = list(links[RDFS + "subClassOf"]), "RDFS or OWL classes"
+        nodes = statements.typed(OWL + "Class", RDFS + "Class")
+    for relation in reading.relations:
+        edges += _related(statements, relation, source)
+    left_out = _BUILT_IN | statements.typed(OWL + "DeprecatedClass")
+    for node, value, _ in statements.literals[OWL + "deprecated"]:
+        if value.lower() in ("true", "1"):
+            left_out.add(node)
+    nodes.update(node for edge in edges for node in edge)
+    parents: dict[str, set[str]] = {
+        node: set() for node in sorted(nodes - left_out) if not node.startswith("_:")
+    }
+    if not parents:
+        raise HiergenError(
+            f"{source}: it has no SKOS concepts and no RDFS or OWL classes. If another "
+            "property links children to parents, name it with --relations."
+        )
+    for child, parent in edges:
+        if child in parents and parent in parents and child != parent:
+            parents[child].add(parent)
+    ontology = Ontology(source, f"{model} in {NAMES[format]}", {})
+    lines = _definition_lines(text)
+    labels = _labels(statements, (reading.language or "en").lower())
+    aliases = defaultdict(list)
+    for predicate in _ALIASES:
+        for node, value, _ in statements.literals[predicate]:
+            aliases[node].append(value)
+    for node, above in parents.items():
+        public, ending = node.removeprefix(BASE), _ending(node)
+        ontology.parents[public] = tuple(sorted(p.removeprefix(BASE) for p in above))
+        name, *others = [*labels.get(node, ()), ending]
+        ontology.names[public] = name
+        if others := sorted({*others, *aliases[node]} - {name}):
+            ontology.aliases[public] = tuple(others)
+        if line := lines.get(node) or lines.get(ending):
+            ontology.lines[public] = line
+    return ontology
+
+
+def _ending(iri: str) -> str:
+    return re.split(r"[/#:;]", iri.rstrip("/#"))[-1] or iri
+
+
+def _labels(statements: _Statements, language: str) -> dict[str, list[str]]:
+    """Best first: the language asked for, English, untagged, and then any."""
+    forms = defaultdict(list)
+    for label, text, tag in statements.literals[SKOSXL + "literalForm"]:
+        forms[label].append((text, tag))
+    for node, label in statements.links[SKOSXL + "prefLabel"]:
+        statements.literals[SKOSXL + "prefLabel"] += [(node, *f) for f in forms[label]]
+    found = defaultdict(list)
+    for order, predicate in enumerate(_LABELS):
+        for node, text, tag in statements.literals[predicate]:
+            main = tag.partition("-")[0]
+            misses = (tag != language, main != language.partition("-")[0])
+            found[node].append((*misses, main != "en", tag != "", tag, order, text))
+    return {node: [one[-1] for one in sorted(all_)] for node, all_ in found.items()}
+
+
+def _related(
+    statements: _Statements, relation: str, source: str
+) -> list[tuple[str, str]]:
+    """Edges of a property, stated outright or as an OWL restriction."""
+    links = statements.links
+    restricted = dict(links[OWL + "onProperty"])
+    labelled = statements.literals[RDFS + "label"]
+    named = {node for node, text, _ in labelled if fold(text) == fold(relation)}
+    properties = {
+        one
+        for one in (*links, *restricted.values())
+        if one in named or one == relation or fold(_ending(one)) == fold(relation)
+    }
+    targets = dict(links[OWL + "someValuesFrom"])
+    edges = [edge for one in properties for edge in links[one]]
+    edges += [
+        (node, targets[blank])
+        for node, blank in links[RDFS + "subClassOf"]
+        if restricted.get(blank) in properties and blank in targets
+    ]
+    if not edges:
+        used = {_ending(one) for one in (*links, *restricted.values()) if links[one]}
+        used.update(map(_ending, restricted.values()))
+        raise HiergenError(
+            f'{source}: it has no relation "{relation}". Give --relations one of: '
+            f"{', '.join(sorted(used)[:40])}."
+        )
+    return edges
+
+
+def _definition_lines(text: str) -> dict[str, int]:
+    """Parsers keep no lines. A subject is where its name is least indented."""
+    best: dict[str, tuple[int, int]] = {}
+    line, counted = 1, 0
+    for found in _DEFINITION.finditer(text):
+        line += text.count("\n", counted, found.end())
+        counted = found.end()
+        name, place = found[found.lastindex or 0], (len(found[1]), line)
+        key = name if "://" in name else _ending(name)
+        best[key] = min(best.get(key, place), place)
+    return {key: line for key, (_, line) in best.items()}

@@ -1,0 +1,103 @@
+"""Hand each kind of source to its reader."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import HiergenError
+from ..ontology import Finding, Ontology
+from ..options import Reading
+from .documents import load_json, load_yaml
+from .folders import read_folders
+from .formats import FORMATS, detect_format
+from .generated import is_generated, read_generated
+from .grids import is_workbook, sheet_grids
+from .homonyms import find_homonyms
+from .lists import add_names
+from .newick import read_newick
+from .obo import read_obo
+from .plain import read_plain
+from .rdf import read_rdf
+from .structured import read_document
+from .tabular import read_sheets
+from .text import decode, read_bytes, suffix_of
+from .triples import NAMES as RDF_FORMATS
+from .wordnet import is_wordnet_folder, read_wordnet
+
+_INFERRED = Reading()
+
+
+def read(source: Path, reading: Reading = _INFERRED) -> Ontology:
+    """Read a file, a folder tree, or the source named `wordnet`."""
+    if reading.format is not None and reading.format.lower() not in FORMATS:
+        raise HiergenError(
+            f'{source}: there is no format "{reading.format}". '
+            f"Give --format one of: {', '.join(FORMATS)}."
+        )
+    with _collector_paused():
+        if str(source) == "wordnet" and not source.exists():
+            return read_wordnet()
+        if is_wordnet_folder(source):
+            return read_wordnet(source)
+        ontology = (
+            read_folders(source) if source.is_dir() else _read_file(source, reading)
+        )
+        if not ontology.parents:
+            raise HiergenError(f"{source}: it names no classes. Add some.")
+        if reading.names is not None:
+            add_names(ontology, reading.names)
+        if ontology.tree is None:
+            ontology.findings += find_homonyms(ontology)
+    if not any(ontology.parents.values()) and reading.format != "list":
+        _note_flat(ontology, source)
+    return ontology
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Readers make millions of tuples and no cycles. Scanning them doubles the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _note_flat(ontology: Ontology, source: Path) -> None:
+    if not source.is_dir():
+        message = (
+            f"it was read as {ontology.read_as}, with no class under another node. If "
+            "it has a hierarchy, say how to read it with --format or --columns."
+        )
+        ontology.findings.append(Finding("other", message, ontology.source))
+
+
+def _read_file(path: Path, reading: Reading) -> Ontology:
+    source, data = str(path), read_bytes(path)
+    format = reading.format and reading.format.lower()
+    if is_workbook(data) or format == "xlsx":
+        return read_sheets(sheet_grids(data, source, reading.sheet), reading)
+    text = decode(data, source)
+    del data
+    if is_generated(text):
+        return read_generated(text, source)
+    if not format and suffix_of(path) == ".py":
+        raise HiergenError(
+            f"{source}: hiergen did not generate this file, and never runs code. "
+            "Save the hierarchy as JSON or CSV."
+        )
+    format = format or detect_format(text, suffix_of(path))
+    if format in RDF_FORMATS:
+        return read_rdf(text, source, format, reading)
+    if format == "json":
+        return read_document(load_json(text, source), text, source, "JSON", reading)
+    if format == "yaml":
+        return read_document(load_yaml(text, source), text, source, "YAML", reading)
+    if format == "obo":
+        return read_obo(text, source, reading)
+    if format == "newick":
+        return read_newick(text, source)
+    return read_plain(text, source, reading, format)

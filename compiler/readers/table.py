@@ -1,0 +1,203 @@
+"""A table as people save it, with its header found and its clutter gone."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress, islice, zip_longest
+from pathlib import Path
+
+from ..errors import HiergenError
+from ..ontology import Finding
+from . import limits
+from .grids import (
+    Grid,
+    Row,
+    find_delimiter,
+    is_comment,
+    is_workbook,
+    sample_lines,
+    sheet_grids,
+    text_grid,
+)
+from .text import decode, read_bytes, suffix_of
+from .vocabulary import fold
+
+TOP_ROWS = 30
+"""How far down a header may be."""
+
+
+@dataclass
+class Table:
+    source: str
+    header: tuple[str, ...]
+    """One heading for each column, or none at all."""
+    columns: list[list[str]]
+    lines: list[int]
+    container: str = "table"
+    delimiter: str = ""
+    findings: list[Finding] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns, strict=True))
+
+    def place(self, *names: str) -> int | None:
+        """Where the first of these headings is, whatever its case and separators."""
+        folded = [fold(heading) for heading in self.header]
+        for name in names:
+            if name in self.header:
+                return self.header.index(name)
+            if fold(name) and fold(name) in folded:
+                return folded.index(fold(name))
+        return None
+
+    def find(self, *names: str) -> list[str] | None:
+        place = self.place(*names)
+        return None if place is None else self.columns[place]
+
+    def require(self, *names: str) -> list[str]:
+        column = self.find(*names)
+        if column is None:
+            found = ", ".join(filter(None, self.header))
+            raise HiergenError(
+                f'{self.source}: there is no column "{names[0]}". '
+                + (f"The columns are: {found}. " if found else "")
+                + "Name it in a header row."
+            )
+        return column
+
+    def title(self, place: int) -> str:
+        """A column as `--columns` would name it."""
+        return (self.header and self.header[place]) or str(place + 1)
+
+    def keep_rows(self, kept: Sequence[object]) -> None:
+        self.columns = [list(compress(column, kept)) for column in self.columns]
+        self.lines = list(compress(self.lines, kept))
+
+    def warn(self, message: str, line: int | None = None) -> None:
+        self.findings.append(Finding("other", message, self.source, line))
+
+
+def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
+    """Read delimited text or a spreadsheet.
+
+    The header is the top row with most of the `wanted` headings. If there is none,
+    every row is data.
+    """
+    source, data = str(path), read_bytes(path)
+    folded = set(map(fold, wanted))
+    if is_workbook(data):
+        grids = list(sheet_grids(data, source, None).values())
+    else:
+        text = decode(data, source)
+        delimiter = find_delimiter(text)[0]
+        if not delimiter and suffix_of(path) != ".csv" and is_spaced(text):
+            delimiter = " "
+        grids = [text_grid(text, source, delimiter)]
+
+    def find_header(top: list[list[str]]) -> int | None:
+        counts = [len(folded.intersection(map(fold, row))) for row in top[:TOP_ROWS]]
+        return counts.index(max(counts)) if any(counts) else None
+
+    tables = [load_table(grid, find_header) for grid in grids]
+    return next((table for table in tables if table.header), tables[0])
+
+
+def is_spaced(text: str) -> bool:
+    """Whether every line has the same number of words, and more than one."""
+    widths = {len(line.split()) for line in sample_lines(text)}
+    return len(widths) == 1 and widths != {1}
+
+
+def load_table(
+    grid: Grid,
+    find_header: Callable[[list[list[str]]], int | None],
+    is_needed: Callable[[tuple[str, ...]], Sequence[bool]] | None = None,
+) -> Table:
+    """`is_needed` tells from the header which columns to hold. The rest stay empty."""
+    filled = (row for row in grid.rows if "".join(row[1]).strip())
+    top = [(at, [cell.strip() for cell in cells]) for at, cells in islice(filled, 500)]
+    table = Table(grid.source, (), [], [], grid.container, grid.delimiter)
+    place = find_header([cells for _, cells in top]) if top else None
+    if place is None:
+        top = _without_titles(top, table)
+    else:
+        table.header, top = tuple(top[place][1]), top[place + 1 :]
+    needed = is_needed(table.header) if is_needed and table.header else ()
+    _fill(table, chain(top, grid.rows), needed)
+    if not table.lines:
+        raise HiergenError(f"{grid.source}: the table has no rows. Add some.")
+    return table
+
+
+def _without_titles(top: list[Row], table: Table) -> list[Row]:
+    """Drop opening rows of one cell that read as a caption, not as a lone node."""
+    cells = Counter(cell for _, row in top for cell in row)
+    sizes = [sum(map(bool, row)) for _, row in top]
+    start = next((at for at, size in enumerate(sizes) if size > 1), 0)
+    if not 0 < start < TOP_ROWS or 1 in sizes[start:]:
+        return top
+    titles = [max(row) for _, row in top[:start]]
+    set_apart = top[start][0] > top[start - 1][0] + 1
+    if any(cells[title] > 1 for title in titles) or not (
+        set_apart or all(" " in title for title in titles)
+    ):
+        return top
+    if not set_apart and not all(map(is_comment, titles)):
+        table.warn(f'"{titles[0]}" was taken for a title, and passed over.', top[0][0])
+    return top[start:]
+
+
+def _fill(table: Table, rows: Iterator[Row], needed: Sequence[bool]) -> None:
+    """Turn rows into columns a block at a time, so that large tables stay small."""
+    columns: list[list[str]] = [[] for _ in table.header]
+    characters = 0
+    while block := list(islice(rows, 1024)):
+        block = [row for row in block if _is_data(row[1], table.header)]
+        if not block:
+            continue
+        lines, cells = zip(*block, strict=True)
+        before = len(table.lines)
+        table.lines += lines
+        width = max(len(columns), *map(len, cells))
+        characters += sum(map(len, cells))
+        if width > limits.COLUMNS or width * len(table) > max(
+            limits.FREE_CELLS, limits.EXPANSION * characters
+        ):
+            raise HiergenError(
+                f"{table.source}: a row of {width:,} cells puts the table over the "
+                "limit. Check the delimiter and the line endings."
+            )
+        columns += [[""] * before for _ in range(width - len(columns))]
+        found = zip_longest(*cells, fillvalue="")
+        for place, (column, values) in enumerate(zip_longest(columns, found)):
+            if values is None or (place < len(needed) and not needed[place]):
+                column += [""] * len(cells)
+            elif 2 * len(set(values[:64])) < 64:
+                column += map(sys.intern, map(str.strip, values))
+            else:
+                column += map(str.strip, values)
+    named = len(table.header)
+    while len(columns) > named and not any(columns[-1]):
+        columns.pop()
+    table.columns = columns
+    if table.header:
+        table.header += ("",) * (len(columns) - named)
+
+
+def _is_data(cells: list[str], header: tuple[str, ...]) -> bool:
+    """Empty rows, comments and repeats of the header are not."""
+    first = cells[0].strip() if cells else ""
+    if not first:
+        return bool("".join(cells).strip())
+    if first[0] in "#/" and is_comment(first) and not "".join(cells[1:]).strip():
+        return False
+    return not (
+        len(header) > 1
+        and first == header[0]
+        and tuple(map(str.strip, cells)) == header
+    )

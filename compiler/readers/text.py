@@ -1,0 +1,82 @@
+"""From a path to bytes, and from bytes to text."""
+
+import gzip
+import io
+import logging
+import zlib
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from ..errors import HiergenError
+from . import limits
+
+logger = logging.getLogger(__name__)
+
+# Among all encodings, a few accented letters fit many code pages equally well.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+ENCODINGS += ["cp1252", "cp1251", "cp932", "gb18030"]
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, unpacked if it is gzip."""
+    try:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise HiergenError(
+                f"{path}: the file is over the limit of {limits.FILE_BYTES >> 30} GiB. "
+                "Keep only the rows and columns that you need."
+            )
+        data = path.read_bytes()
+    except FileNotFoundError:
+        raise HiergenError(f"{path}: there is no such file. Check the path.") from None
+    except OSError as error:
+        raise HiergenError(f"{path}: cannot read it: {error.strerror}.") from error
+    return _gunzip(data, str(path)) if data.startswith(b"\x1f\x8b") else data
+
+
+def _gunzip(data: bytes, source: str) -> bytes:
+    limit = limits.unpacked_bytes(len(data))
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(data)) as packed:
+            while chunk := packed.read(1 << 20):
+                unpacked.write(chunk)
+                if unpacked.tell() > limit:
+                    raise HiergenError(
+                        f"{source}: it unpacks to more than the limit of "
+                        f"{limit >> 20} MiB. If you trust it, unpack it first."
+                    )
+    except (OSError, EOFError, zlib.error) as error:
+        raise HiergenError(
+            f"{source}: the gzip file is damaged or cut short. Get a fresh copy."
+        ) from error
+    return unpacked.getvalue()
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text, with every line ending as a newline."""
+    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    text = "\0" if match is None else str(match).lstrip("\ufeff")
+    if match is None or "\0" in text:
+        raise HiergenError(
+            f"{source}: this is not a text file. Save it as UTF-8 text or as xlsx."
+        )
+    if not text or text.isspace():
+        raise HiergenError(f"{source}: the file is empty. Check that it was saved.")
+    if not match.encoding.startswith("utf") and not text.isascii():
+        logger.warning(
+            "%s is not Unicode, and was read as %s. "
+            "If any name looks wrong, save the file as UTF-8.",
+            source,
+            match.encoding,
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), str(path))
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that tells the format, in lower case and without a final `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
