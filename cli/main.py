@@ -9,7 +9,17 @@ import typer
 
 from ..compiler.errors import HiergenError
 
-COMMANDS = ("compile",)
+COMMANDS = (
+    "compile",
+    "show",
+    "check",
+    "train",
+    "adopt",
+    "predict",
+    "evaluate",
+    "degrade",
+    "export",
+)
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -9,6 +9,7 @@ from .errors import HiergenError
 from .graph import reach
 from .matching import EVERYTHING_BELOW, Matcher, report_inexact, splits
 from .ontology import Ontology
+from .readers.table import read_table
 from .tree import Tree
 
 log = logging.getLogger(__name__)
@@ -140,7 +141,25 @@ def classes_within(tree: Tree, names: Iterable[str], *, source: str) -> list[int
 
 def read_label_map(path: Path) -> dict[str, str]:
     """Read a table of two columns: a label of the data, and the node that it means."""
-    raise NotImplementedError
+    table = read_table(path, wanted=("label", "id"))
+    filled = [place for place, column in enumerate(table.columns) if any(column)]
+    places = [table.place("label"), table.place("id")]
+    others = [place for place in filled if place not in places]
+    if None in places and len(others) != places.count(None):
+        raise HiergenError(
+            f"{path}: a label map needs two columns, a label of the data and the node "
+            'that it means. Head them "label" and "id".'
+        )
+    labels, nodes = (table.columns[others.pop(0) if p is None else p] for p in places)
+    label_map: dict[str, str] = {}
+    for line, label, node in zip(table.lines, labels, nodes, strict=True):
+        if label and node and label_map.setdefault(label, node) != node:
+            raise HiergenError(
+                f'{path}:{line}: "{label}" means "{node}" here, but '
+                f'"{label_map[label]}" on line {table.lines[labels.index(label)]}. '
+                "Keep one of the two rows."
+            )
+    return label_map
 
 
 def _widest(tree: Tree, node: str) -> int:

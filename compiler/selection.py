@@ -1,7 +1,6 @@
 """From an ontology, which is a graph, to the tree of the chosen classes."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +27,7 @@ def select_tree(
     labels: Collection[str] | None = None,
     label_map: Mapping[str, str] | None = None,
 ) -> tuple[Tree, list[Finding]]:
-    """The tree, and everything odd about it, the ontology's own findings included.
+    """The tree, and what is odd about it, with the ontology's findings on its nodes.
 
     Without `selection.classes`, the classes are those of the training data's `labels`
     that have no other label below them, or without labels the source's own.
@@ -66,11 +65,11 @@ def select_tree(
 
     chosen = first_parents(graph) if paper else deepest_parents(graph, order)
     tree, places = _build(ontology, classes, chosen)
-    dropped = list(_dropped_edges(ontology, graph, chosen, places))
     if any(len(parents) > 1 for parents in graph.values()):
         tree = replace(tree, incomplete=_incomplete(tree, places, graph, order))
     refuse_incomplete(tree, labelled, _LABELS)
-    return tree, [*findings, *dropped, *_case_clashes(ontology, places)]
+    relevant = [f for f in findings if not f.nodes or graph.keys() & f.nodes]
+    return tree, [*relevant, *_dropped_edges(ontology, graph, chosen, places)]
 
 
 def _listed_classes(
@@ -182,16 +181,22 @@ def _unused(node: str, taken: Container[str]) -> str:
     return node
 
 
+def class_starts(tree: Tree) -> list[int]:
+    """For each node, how many classes come before its own in depth-first order."""
+    starts, free = [0] * len(tree), [0] * len(tree)
+    for place in tree.top_down:
+        starts[place] = free[place] = free[tree.parents[place]]
+        free[tree.parents[place]] += tree.sizes[place]
+    return starts
+
+
 def _incomplete(
     tree: Tree, places: Mapping[str, int], graph: Graph, order: list[str]
 ) -> tuple[int, ...]:
     """Concepts with a class that lies below them in the graph but not in the tree."""
     # In depth-first order a concept's classes are one span, so it is enough to know
     # the first and the last class that the graph puts below it.
-    starts, free = [0] * len(tree), [0] * len(tree)
-    for place in tree.top_down:
-        starts[place] = free[place] = free[tree.parents[place]]
-        free[tree.parents[place]] += tree.sizes[place]
+    starts = class_starts(tree)
     firsts = {node: starts[place] for node, place in places.items()}
     ends = {node: starts[place] + tree.sizes[place] for node, place in places.items()}
     for node in reversed(order):
@@ -221,24 +226,7 @@ def _dropped_edges(
                 "dropped. Choose with --parent CHILD=PARENT.",
                 ontology.source,
                 ontology.lines.get(node),
-            )
-
-
-def _case_clashes(ontology: Ontology, nodes: Collection[str]) -> Iterator[Finding]:
-    names = {node: ontology.names.get(node, node) for node in nodes}
-    counts = Counter(name.casefold() for name in set(names.values()))
-    clashing = [node for node, name in names.items() if counts[name.casefold()] > 1]
-    first: dict[str, str] = {}
-    for node in sorted(clashing, key=lambda node: ontology.lines.get(node, 0)):
-        other = first.setdefault(names[node].casefold(), node)
-        if names[other] != names[node]:
-            yield Finding(
-                "case",
-                f'"{names[node]}" differs only in case from "{names[other]}"'
-                f"{_on_line(ontology, other)}. Both are kept. If they are one node, "
-                "correct one of them.",
-                ontology.source,
-                ontology.lines.get(node),
+                (node,),
             )
 
 

@@ -9,6 +9,7 @@ from hiergen.compiler.labels import (
     find_nodes,
     match_labels,
     match_test_labels,
+    read_label_map,
 )
 
 SHOP = "Fruit>Apple>Pink-Lady; Apple>Gala; Fruit>Kiwi; Packages>Juice>Tropicana"
@@ -139,3 +140,33 @@ def test_an_unseen_class_gets_its_ancestor_from_a_wider_ontology():
     assert found.unseen == set(labels[:3])
     ids = [tree.ids[found.places[label]] for label in labels]
     assert ids == ["Apple", "Juice", "root", "Gala"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,id\nPL,Pink-Lady\n01,Gala\n",
+        "PL\tPink-Lady\n01\tGala\n",
+        "\ufeffMy map\r\n\r\nNote;ID;Label\r\nnew; Pink-Lady ;PL\r\n;Gala;01\r\n;;Kiwi\r\n",
+        "node,label\nPink-Lady,PL\nGala,01\nGala,01\n",
+    ],
+)
+def test_a_label_map_reads_as_people_save_it(tmp_path, text):
+    path = tmp_path / "map.csv"
+    path.write_bytes(text.encode())
+    assert read_label_map(path) == {"PL": "Pink-Lady", "01": "Gala"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("label,id\na,x\na,y\n", r'map.csv:3: .*"x" on line 2'),
+        ("a\nb\n", "two columns"),
+        ("a,b,c\nd,e,f\n", "two columns"),
+    ],
+)
+def test_a_bad_label_map_is_refused(tmp_path, text, message):
+    path = tmp_path / "map.csv"
+    path.write_text(text)
+    with pytest.raises(HiergenError, match=message):
+        read_label_map(path)

@@ -5,6 +5,7 @@ import pytest
 from small_ontologies import ontology_of, paths_of, tree_of
 
 from hiergen.compiler.errors import HiergenError
+from hiergen.compiler.ontology import Finding
 from hiergen.compiler.options import Selection
 from hiergen.compiler.selection import select_tree
 
@@ -145,10 +146,18 @@ def test_a_coarse_label_that_lost_classes_is_refused(labels):
         select_tree(ontology_of(PETS), labels=labels)
 
 
-def test_names_that_differ_only_in_case_are_reported_with_both_lines():
-    _, (finding,) = select_tree(ontology_of("Bird>gull; bird>tern"))
-    assert (finding.kind, finding.line) == ("case", 2)
-    assert '"Bird" on line 1' in finding.message
+def test_findings_about_nodes_that_are_not_selected_are_left_out():
+    about = [(), ("wolf",), ("goldfish",)]
+    findings = [Finding("other", "odd", "test.csv", nodes=nodes) for nodes in about]
+    ontology = ontology_of(PETS, findings=findings)
+    assert select_tree(ontology, Selection(classes=("wolf",)))[1] == findings[:2]
+
+
+def test_a_generated_head_keeps_its_classes_whatever_the_labels():
+    ontology = ontology_of("r>a; r>b; r>c", tree=tree_of("r>a; r>b; r>c"))
+    assert select_tree(ontology, labels=["a"])[0] is ontology.tree
+    without_b, _ = select_tree(ontology, Selection(exclude=("b",)), labels=["a"])
+    assert paths_of(without_b) == ["r>a", "r>c"]
 
 
 @pytest.mark.parametrize("paper", [False, True])
