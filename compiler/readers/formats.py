@@ -6,6 +6,7 @@ FORMATS = (
     *("csv", "tsv", "xlsx", "json", "yaml", "paths", "outline", "markdown", "list"),
     *("turtle", "rdfxml", "ntriples", "jsonld", "obo", "newick", "ncbi", "darknet"),
     "wordnet",
+    "nested",
 )
 _SUFFIXES = {
     suffix: format

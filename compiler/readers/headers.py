@@ -27,8 +27,11 @@ def find_header(top: list[list[str]], named: Sequence[str] = ()) -> int | None:
         ]
         count = len(headings)
         certain = count > 2 or (count == 2 and "parent" in map(fold, headings))
-        likely = all(size < sizes[place] for size in sizes[:place]) and (
-            count == 2 or not set(filter(None, row)) & set().union(*below)
+        values = set().union(*below)
+        # Above a header stand only titles, which are shorter or are phrases.
+        likely = (count == 2 or values.isdisjoint(filter(None, row))) and all(
+            size < sizes[place] or (" " in "".join(title) and values.isdisjoint(title))
+            for size, title in zip(sizes, top[:place], strict=False)
         )
         if count > best_count and (certain or likely):
             best, best_count = place, count
@@ -37,17 +40,15 @@ def find_header(top: list[list[str]], named: Sequence[str] = ()) -> int | None:
 
 def needed_columns(header: tuple[str, ...]) -> list[bool]:
     """Leave out what cannot matter, since the table may have millions of rows."""
+    if len(header) < 3:
+        return []
     roles = [role_of(heading) for heading in header]
-    linked = "parent" in roles and "id" in roles and "name" in roles
-    return (
-        [
-            role != "note"
-            and (not linked or bool(role or rank_of(name)) or fold(name).endswith("id"))
-            for name, role in zip(header, roles, strict=True)
-        ]
-        if len(header) > 2
-        else []
-    )
+    linked = {"id", "parent", "name"}.issubset(roles)
+    return [
+        role != "note"
+        and (not linked or bool(role or rank_of(name)) or fold(name).endswith("id"))
+        for name, role in zip(header, roles, strict=True)
+    ]
 
 
 def settle_first_row(table: Table) -> None:

@@ -26,6 +26,7 @@ def find_levels(table: Table, layout: Layout) -> None:
     free = [at for at in filled if rank_of(table.title(at)) or not _role(table, at)]
     if len(filled) == 2 and layout.id is None:
         free = [at for at in filled if at != layout.name]
+    free = [at for at in free if not any("\x1f" in cell for cell in columns[at][:1000])]
     codes = [at for at in free if look_like_ids(columns[at])]
     texts = len(free) - len(codes) + (layout.name is not None)
     for place in codes if texts else ():
@@ -38,7 +39,7 @@ def find_levels(table: Table, layout: Layout) -> None:
                 free.remove(place)
     ranked = {rank_of(table.title(at)): at for at in reversed(free)}
     ranked = {rank: at for rank, at in reversed(ranked.items()) if rank}
-    if len(ranked) > 1:
+    if len(ranked) + (layout.name is not None) > 1:
         _from_headings(table, layout, ranked, free)
     else:
         _from_values(table, layout, free)
@@ -76,12 +77,15 @@ def _from_headings(
     else:
         levels = _ordered(table, sorted(ranked.values()))
     rest = [at for at in free if at not in levels]
-    unique = [at for at in rest if _is_nearly_unique(columns[at])]
+    unique = [at for at in rest if _tells_apart(columns[at], columns[levels[-1]])]
     last = rank_of(table.title(levels[-1]))
     complete = last in _FINEST or (taxonomic and last == "class")
     if layout.name is not None:
         if last == "species" and _spells_out(table, levels, layout.name):
             levels[-1] = layout.name
+        elif len(levels) == 1 and _is_below(columns[levels[0]], columns[layout.name]):
+            levels.insert(0, layout.name)
+            layout.name = None
         elif not complete:
             levels.append(layout.name)
     elif unique and not complete:
@@ -95,6 +99,11 @@ def _from_headings(
             layout.aliases.append(place)
         elif place not in levels and (not taxonomic or rank_of(heading) in OTHER_RANKS):
             _insert_if_nested(table, levels, place)
+    # A group written just before the ranks is their top, even across a homonym.
+    group = levels[0] - 1
+    if group in rest and group not in levels and rank_of(table.title(group)) == "group":
+        levels.insert(0, group)
+        layout.aliases = [at for at in layout.aliases if at != group]
     layout.levels = levels
 
 
@@ -111,6 +120,8 @@ def _class_is_leaf(table: Table, ranked: dict[str, int], taxa: list[str]) -> boo
 
 def _spells_out(table: Table, levels: list[int], name: int) -> bool:
     """Whether `name` holds in full the binomials that two columns hold in halves."""
+    if len(levels) < 2:
+        return False
     genera, epithets = (table.columns[at][:200] for at in levels[-2:])
     rows = zip(genera, epithets, table.columns[name], strict=False)
     whole = [full.startswith(f"{a} {b}") for a, b, full in rows if b]
@@ -119,7 +130,9 @@ def _spells_out(table: Table, levels: list[int], name: int) -> bool:
 
 def _insert_if_nested(table: Table, levels: list[int], place: int) -> None:
     column = table.columns[place]
-    for slot, lower in enumerate(levels if len(set(column)) > 1 else ()):
+    if len(set(column)) < 2 or 2 * column.count("") > len(column):
+        return
+    for slot, lower in enumerate(levels):
         if _is_below(table.columns[lower], column, slack=0):
             if not slot or _is_below(column, table.columns[levels[slot - 1]], slack=0):
                 levels.insert(slot, place)
@@ -129,10 +142,8 @@ def _insert_if_nested(table: Table, levels: list[int], place: int) -> None:
 def _from_values(table: Table, layout: Layout, free: list[int]) -> None:
     columns = table.columns
     if layout.name is not None:
-        leaf = [at for at in free if rank_of(table.title(at)) in _FINEST]
         layout.aliases += [at for at in free if _renames(table, at, layout.name)]
-        free = leaf + [at for at in free if at not in layout.aliases + leaf]
-        free = sorted(free if leaf else [*free, layout.name])
+        free = sorted([*(at for at in free if at not in layout.aliases), layout.name])
     species = species_column(table, free)
     if species is not None and len(free) == free.index(species) + 2:
         # After the species comes its common name, unless that is a subspecies.
@@ -199,9 +210,11 @@ def _is_below(lower: list[str], upper: list[str], slack: float = 0.1) -> bool:
     return _nests(lower, upper, slack) and not _nests(upper, lower, slack)
 
 
-def _is_nearly_unique(column: list[str]) -> bool:
-    sample = column[:50_000]
-    return len(set(sample) - {""}) >= 0.9 * len(sample)
+def _tells_apart(column: list[str], level: list[str]) -> bool:
+    """Whether nearly every row that reaches `level` has a value of its own."""
+    rows = zip(column[:50_000], level, strict=False)
+    values = [value for value, reached in rows if reached]
+    return len(set(values) - {""}) >= 0.9 * len(values)
 
 
 def are_epithets(column: list[str]) -> bool:

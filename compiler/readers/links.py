@@ -35,7 +35,8 @@ def read_links(
     elif layout.parent is not None:
         cells = table.columns[layout.parent]
         _link_parents(ontology, table, layout, ids, cells)
-        _compare_ranks(ontology, table, ids, cells)
+        if not layout.edges:
+            _compare_ranks(ontology, table, ids, cells)
     for node, others in synonyms.items():
         if node in ontology.parents:
             ontology.aliases[node] = (*ontology.aliases.get(node, ()), *others)

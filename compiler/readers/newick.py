@@ -15,7 +15,7 @@ _TOKEN = re.compile(
 )
 _NEXUS_TREE = re.compile(r"^[ \t]*u?tree\b[^=\n]*=", re.IGNORECASE | re.MULTILINE)
 _TRANSLATION = re.compile(r"\btranslate\b([^;]*)", re.IGNORECASE)
-_SUPPORT = re.compile(r"[\d.eE/+-]*")
+_SUPPORT = re.compile(r"(\d|\.\d)[\d.eE/+-]*")
 
 
 def read_newick(text: str, source: str) -> Ontology:

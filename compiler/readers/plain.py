@@ -20,6 +20,7 @@ from .synsets import synset_lines
 from .table import Table, is_spaced, load_table
 from .tabular import load_grid, read_tabular
 from .vocabulary import is_heading, look_like_ids
+from .wordnet import is_synset
 
 _DARKNET_LINE = re.compile(r"(.*\S)\s+(-?\d{1,9})")
 
@@ -53,35 +54,52 @@ def read_plain(text: str, source: str, reading: Reading, format: str) -> Ontolog
         if delimiter or format != "text" or reading.columns:
             table = load_grid(text_grid(text, source, delimiter), reading)
             if sum(map(any, table.columns)) > 1 or reading.columns:
+                _refuse_cut_short(text, sample, table)
                 return read_tabular(table, reading)
             if not is_outline(sample):
                 column = next(filter(any, table.columns))
                 return read_lines(column, table.lines, source, "text", table.container)
+        format = "text"
     return read_lines(*numbered_lines(text), source, format)
+
+
+def _refuse_cut_short(text: str, sample: list[str], table: Table) -> None:
+    """A last line that has no ending, and is narrower than all the others."""
+    last = text[text.rfind("\n") + 1 :]
+    widths = [line.count(table.delimiter) for line in sample[-len(table) : -1]]
+    if (
+        last.strip()
+        and len(widths) >= (2 if table.header else 20)
+        and last.count(table.delimiter) < min(widths)
+    ):
+        raise HiergenError(
+            f"{table.source}:{table.lines[-1]}: the last row lacks cells, as if the "
+            "file were cut short. Complete the row or, if it is whole, end the line."
+        )
 
 
 def _delimiter(text: str, sample: list[str], format: str, reading: Reading) -> str:
     """The delimiter of a table, or nothing if each line is one value."""
     delimiter, agreement = find_delimiter(text)
-    stripped = [line.strip() for line in sample]
+    lines = [line.strip() for line in sample]
     if reading.columns:
         return delimiter or (" " if is_spaced(text) else "")
-    if delimiter == "," and not text.startswith("sep="):
-        # In running text a comma has a space after it, and in a table it has none.
-        in_names = not any(re.search(r",(?! )", line) for line in stripped)
-        if in_names and (
-            agreement < 0.9 or (format == "text" and find_arrow(stripped))
-        ):
-            is_ragged = format != "text" and not find_separator(stripped)
-            delimiter = delimiter if is_ragged else ""
+    # In running text a comma has a space after it, and in a table it has none.
+    if delimiter == "," and not any(re.search(r",(?! )", line) for line in lines):
+        starts = [line.partition(",")[0] for line in lines]
+        is_keyed = look_like_ids(starts) or is_heading(starts[0])
+        in_paths = (find_arrow if agreement >= 0.9 else find_separator)(lines)
+        in_names = format == "text" and agreement < 0.9
+        if (in_paths and not is_keyed) or in_names or is_synset(lines[0].split()[0]):
+            delimiter = ""
     if format != "text" or (delimiter and agreement >= 0.9):
         return delimiter
-    if is_outline(sample) or (find_separator(stripped) or delimiter) != delimiter:
+    if is_outline(sample) or (find_separator(lines) or delimiter) != delimiter:
         return ""
     if delimiter:
-        is_common = 2 * sum(delimiter in line for line in stripped) > len(stripped)
+        is_common = 2 * sum(delimiter in line for line in lines) > len(lines)
         return delimiter if is_common else ""
-    return " " if is_spaced(text) and _are_spaced_cells(stripped) else ""
+    return " " if is_spaced(text) and _are_spaced_cells(lines) else ""
 
 
 def _are_spaced_cells(lines: list[str]) -> bool:

@@ -47,7 +47,8 @@ def read(source: Path, reading: Reading = _INFERRED) -> Ontology:
             raise HiergenError(f"{source}: it names no classes. Add some.")
         if reading.names is not None:
             add_names(ontology, reading.names)
-        if ontology.tree is None:
+        # Those of a generated head and of WordNet are not the user's to correct.
+        if ontology.tree is None and "WordNet" not in ontology.read_as:
             ontology.findings += find_homonyms(ontology)
     if not any(ontology.parents.values()) and reading.format != "list":
         _note_flat(ontology, source)
@@ -89,6 +90,8 @@ def _read_file(path: Path, reading: Reading) -> Ontology:
             f"{source}: hiergen did not generate this file, and never runs code. "
             "Save the hierarchy as JSON or CSV."
         )
+    if format == "nested":
+        format = "json" if detect_format(text, suffix_of(path)) == "json" else "yaml"
     format = format or detect_format(text, suffix_of(path))
     if format in RDF_FORMATS:
         return read_rdf(text, source, format, reading)

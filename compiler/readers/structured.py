@@ -1,6 +1,6 @@
 """Where in a JSON or YAML document the hierarchy is, and which shape it has."""
 
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 from ..errors import HiergenError
@@ -34,6 +34,8 @@ def read_document(
             "of records, or with groups and their members."
         )
     nested = NestedReader(text, source, container, reading.relations)
+    if (reading.format or "").lower() == "nested":
+        return nested.read(value)
     if isinstance(value, list):
         if all(map(is_scalar, value)):
             texts = [name for name in map(text_of, value) if name.strip()]
@@ -193,15 +195,7 @@ def _mapping_table(value: dict[str, Any], nested: NestedReader) -> Table | None:
             columns = [keys, *map(list, zip(*columns, strict=True))]
             lines = [nested.line_of(key) for key in value]
             return Table(source, ("index", "id", "name"), columns, lines, container)
-    if lists and _are_ancestors(members):
-        cells = ["\x1f".join(map(text_of, one)) for one in members]
-        paths = [cell.replace("\x1f", " > ") for cell in cells]
-        lines = [nested.line_of(key) for key in value]
-        table = Table(source, ("name", "path"), [keys, paths], lines, container)
-        if not set(keys).intersection(map(text_of, chain.from_iterable(members))):
-            return table
-        table.header = ("child", "parent")
-        table.columns[1] = [f"{cell}\x1f" for cell in cells]
+    if lists and (table := _upward_table(value, nested)):
         return table
     if not all(map(is_scalar, members)) or not any(members):
         return None
@@ -215,10 +209,32 @@ def _mapping_table(value: dict[str, Any], nested: NestedReader) -> Table | None:
     return Table(source, header, [keys, cells], lines, container)
 
 
-def _are_ancestors(lists: list[list[Any]]) -> bool:
-    """Members of groups seldom recur, whereas the ancestors of classes do."""
-    names = list(map(text_of, chain.from_iterable(lists)))
-    return len(lists) > 2 and 0 < len(set(names)) <= 0.6 * len(names)
+def _upward_table(value: dict[str, Any], nested: NestedReader) -> Table | None:
+    """Lists that hold a key's parents or its lineage, and not its members."""
+    lists = {str(key): list(map(text_of, one)) for key, one in value.items()}
+    listed = set(chain.from_iterable(lists.values()))
+    if not listed.isdisjoint(lists):
+        # A hierarchy has more leaves than roots.
+        if len(lists.keys() - listed) <= sum(not lists.get(one) for one in listed) + 1:
+            return None
+        header, cells = ("child", "parent"), list(map(_cell, value.values()))
+    else:
+        paths = [one for one in lists.values() if one]
+        if len({path[0] for path in paths}) > len({path[-1] for path in paths}):
+            paths = [path[::-1] for path in paths]
+        steps = {step for path in paths for step in pairwise(["", *path])}
+        shared = len(listed) <= 0.65 * sum(map(len, paths))
+        is_tree = len(steps) == len(listed) and len(set(map(tuple, paths))) > 1
+        if not (shared and is_tree and len(paths) == len(lists) > 3):
+            return None
+        header, cells = ("name", "path"), [" > ".join(path) for path in paths]
+    lines = [nested.line_of(key) for key in value]
+    table = Table(nested.source, header, [list(lists), cells], lines, nested.container)
+    table.warn(
+        "each list was read as what lies above its key. If the lists hold members, "
+        "add --format nested."
+    )
+    return table
 
 
 def _records_table(records: list[Any], source: str, container: str) -> Table:

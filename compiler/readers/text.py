@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import re
 import zlib
 from pathlib import Path
 
@@ -13,9 +14,9 @@ from . import limits
 
 logger = logging.getLogger(__name__)
 
-# Among all encodings, a few accented letters fit many code pages equally well.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-ENCODINGS += ["cp1252", "cp1251", "cp932", "gb18030"]
+# A few accented letters fit many code pages equally well, so only one is allowed.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_GARBLED = re.compile(r"[^\0-\x7f\xa0]{4}|[ÂÃ][\xa0-\xbf]|[a-z][³¹¿±¾¼][a-z]")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -55,20 +56,20 @@ def _gunzip(data: bytes, source: str) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """The text, with every line ending as a newline."""
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5).best()
     text = "\0" if match is None else str(match).lstrip("\ufeff")
-    if match is None or "\0" in text:
+    is_western = match is not None and match.encoding == "cp1252" and not text.isascii()
+    if "\0" in text or (is_western and _GARBLED.search(text)):
         raise HiergenError(
-            f"{source}: this is not a text file. Save it as UTF-8 text or as xlsx."
+            f"{source}: this is not text in Unicode or in Western European Windows "
+            "encoding. Save it as UTF-8 or as xlsx."
         )
     if not text or text.isspace():
         raise HiergenError(f"{source}: the file is empty. Check that it was saved.")
-    if not match.encoding.startswith("utf") and not text.isascii():
-        logger.warning(
-            "%s is not Unicode, and was read as %s. "
-            "If any name looks wrong, save the file as UTF-8.",
+    if is_western:
+        logger.info(
+            "%s was read as Windows-1252. If a name looks wrong, save it as UTF-8.",
             source,
-            match.encoding,
         )
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 

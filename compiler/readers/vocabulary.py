@@ -45,7 +45,7 @@ ROLES = {
     "relation": _words("relation relationship predicate pred rel edgetype"),
     "note": _words(
         "description definition note notes comment comments remarks url link count "
-        "references modified created date author authority source image images total"
+        "references modified created date author authority image images total"
     ),
 }
 TAXON_RANKS = _words(
