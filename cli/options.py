@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from ..compiler.options import Reading, Selection, Shape
+from ..runtime.settings import Answering, Calibrating, Degrading, Training
 
 Source = Annotated[
     Path,
@@ -29,13 +30,12 @@ Data = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace what is already there.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
-LabelMap = Annotated[
-    Path | None, Option(help="A table of labels and the nodes that they mean.")
-]
-Rate = Annotated[
-    float | None,
-    Option(help="Answer at this accuracy, and not at the one saved with the run."),
-]
+NewRun = Annotated[Path, Option("--output", "-o", help="The folder for the run.")]
+
+LABEL_MAP_HELP = "A table of labels and the nodes that they mean."
+RATE_HELP = "Answer at this accuracy, and not at the one saved with the run."
+LabelMap = Annotated[Path | None, Option(help=LABEL_MAP_HELP)]
+Rate = Annotated[float | None, Option(help=RATE_HELP)]
 
 Texts = list[str] | None
 
@@ -68,8 +68,50 @@ GROUPS: dict[type, dict[str, tuple[Any, str]]] = {
         "gate_loss_weight": (float, "The weight of that loss."),
         "attributes": (Path | None, "A class x attribute matrix to predict as well."),
     },
+    Calibrating: {
+        "calibration": (Path | None, "Separate data, which guarantees the accuracy."),
+        "accuracy": (float, "The share of answers that must be right."),
+        "background": (Texts, "An easy, common class to keep out of calibration."),
+        "label_map": (Path | None, LABEL_MAP_HELP),
+    },
+    Answering: {
+        "accuracy": (float | None, RATE_HELP),
+        "top": (int | None, "Also list this many classes."),
+        "ranking": (
+            Literal["probability", "distance"],
+            "Rank classes by probability, or by expected distance in the tree.",
+        ),
+        "within": (Texts, "Choose only below this node, or from this checklist."),
+        "rank": (str | None, "Answer at this rank, such as family, or this depth."),
+        "compile": (bool, "Compile the model first. It pays on long jobs."),
+    },
 }
-JOINED_BY_COMMAS = ("columns", "relations")
+GROUPS[Training] = GROUPS[Calibrating] | {
+    "backbone": (str | None, "A timm model. By default, DINOv2-S at 224 px."),
+    "image_size": (int | None, "The side of the backbone's input, in pixels."),
+    "val": (Path | None, "Validation data. Without it, folds of DATA serve."),
+    "prior": (
+        Literal["balanced", "data"],
+        "Expect all classes equally often, or as often as in DATA.",
+    ),
+    "seed": (int, "The same seed gives the same run."),
+    "label_vectors": (
+        str | None,
+        "For sgca: a GloVe text file, a sentence encoder, or `random`. By default, "
+        "all-MiniLM-L6-v2.",
+    ),
+    "epochs": (int | None, "Passes over the data, in place of the recipe's own."),
+}
+GROUPS[Degrading] = {
+    "distortions": (Texts, "Draw only from some of noise,blur,downsample,cutout."),
+    "boxes": (Path | None, "A table of path, x, y, width and height, for cutout."),
+    "parts": (Path | None, "A table of path, x and y, for cutout."),
+    "copies": (int, "Distorted copies of each photo."),
+    "attempts": (int, "Draws of one copy before it is given up."),
+    "label_map": (Path | None, LABEL_MAP_HELP),
+    "seed": (int, "The same seed gives the same photos."),
+}
+JOINED_BY_COMMAS = ("columns", "relations", "distortions")
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from .attributes import read_attributes
 from .blueprint import Blueprint
 from .files import refuse_to_overwrite, replacing
-from .ontology import Finding
+from .ontology import Finding, Ontology
 from .options import Options
 from .plan import check_shape, plan
 from .readers import read
@@ -27,7 +29,16 @@ def plan_source(
 ) -> Blueprint:
     """The blueprint of a source's head. Training `labels` may choose its classes."""
     check_shape(options.shape)
-    ontology = read(Path(source), options.reading, options.selection.root)
+    ontology = read(Path(source), options.reading)
+    return plan_ontology(ontology, options, labels, label_map)
+
+
+def plan_ontology(
+    ontology: Ontology,
+    options: Options,
+    labels: Collection[str] | None = None,
+    label_map: Mapping[str, str] | None = None,
+) -> Blueprint:
     tree, findings = select_tree(
         ontology,
         options.selection,
@@ -36,7 +47,10 @@ def plan_source(
         label_map=label_map,
     )
     report(findings)
-    return plan(tree, options.shape)
+    blueprint = plan(tree, options.shape)
+    if matrix := options.shape.attributes:
+        return replace(blueprint, attributes=read_attributes(Path(matrix), tree))
+    return blueprint
 
 
 def compile_source(
@@ -55,13 +69,17 @@ def compile_file(
 ) -> bool:
     """Write a head, and say whether the file changed."""
     output = Path(output)
-    refuse_to_overwrite(output, force, SIGNATURE.encode())
+    refuse_to_overwrite(output, force or is_head(output))
     head = compile_source(source, options, output).encode()
     if output.is_file() and output.read_bytes() == head:
         return False
     with replacing(output) as scratch:
         scratch.write_bytes(head)
     return True
+
+
+def is_head(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(SIGNATURE.encode())
 
 
 def report(findings: Sequence[Finding]) -> None:

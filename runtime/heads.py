@@ -7,6 +7,8 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from ..compiler.blueprint import Blueprint
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
         temperature: Tensor
         log_prior: Tensor
         threshold: Tensor
+        lineages: Tensor
         path_weight: Tensor
         label_vectors: Tensor
         class_attributes: Tensor
@@ -83,3 +86,11 @@ def lasting_weights(head: Head) -> dict[str, Tensor]:
         re.sub(r"^\w+_(\d+)\.", r"concept_\1.", key): value.detach().cpu().contiguous()
         for key, value in head.state_dict().items()
     }
+
+
+def as_input(head: Head, features: np.ndarray | Tensor) -> Tensor:
+    """Features on the head's device and in its precision."""
+    if isinstance(features, np.ndarray):
+        # A copy, since torch cannot wrap a read-only memory map.
+        features = torch.from_numpy(np.array(features))
+    return features.to(head.temperature)

@@ -21,7 +21,9 @@ def tree_of(parents, names=None):
     index = {node: place for place, node in enumerate(ids)}
     places = tuple(index.get(parent, -1) for parent in parents.values())
     shown = tuple((names or {}).get(node, node) for node in ids)
-    return Tree(ids, shown, places, ("",) * len(ids), ((),) * len(ids), places.index(-1))
+    return Tree(
+        ids, shown, places, ("",) * len(ids), ((),) * len(ids), places.index(-1)
+    )
 
 
 # Uneven, and with its classes out of depth-first order.

@@ -1,0 +1,124 @@
+"""From features to predictions, with the options that shape an answer."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..compiler.blueprint import Blueprint
+from ..compiler.errors import HiergenError
+from .heads import Head, as_input
+from .predictions import Node, Prediction
+from .ranking import expected_distance
+from .scope import allowed_classes, depths_of_rank
+from .settings import Answering
+
+log = logging.getLogger(__name__)
+
+
+class Answerer:
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        head: Head,
+        answering: Answering,
+        threshold: float | None,
+    ) -> None:
+        if answering.top is not None and answering.top < 1:
+            raise HiergenError(f"--top must be 1 or more, not {answering.top}.")
+        if answering.ranking not in ("probability", "distance"):
+            raise HiergenError("--ranking is probability or distance.")
+        self.tree, self.head, self.threshold = blueprint.tree, head, threshold
+        self.attributes = blueprint.attributes.names if blueprint.attributes else None
+        self.by_distance = answering.ranking == "distance"
+        self.classify = head.classify
+        if answering.compile:
+            # An unrolled head is bound by kernel launches, which CUDA graphs remove.
+            mode = "reduce-overhead" if head.temperature.is_cuda else None
+            self.classify = torch.compile(head.classify, fullgraph=True, mode=mode)
+        self.excluded, choices = None, self.tree.class_count
+        if answering.within:
+            allowed = allowed_classes(self.tree, answering.within)
+            self.excluded = torch.ones_like(head.log_prior, dtype=torch.bool)
+            self.excluded[allowed], choices = False, len(allowed)
+            log.info(
+                "Choosing among %s classes. The run's accuracy does not apply to that.",
+                f"{choices:,}",
+            )
+        self.top = min(answering.top or 0, choices)
+        self.depth_of_rank = None
+        if answering.rank is not None:
+            self.depth_of_rank = depths_of_rank(self.tree, str(answering.rank))
+
+    def __call__(
+        self, names: Sequence[str], features: np.ndarray
+    ) -> Iterator[Prediction]:
+        columns = {key: value.tolist() for key, value in self.decode(features).items()}
+        tree, root = self.tree, self.tree.root
+
+        def nodes(places: list[int], chances: list[float]) -> tuple[Node, ...]:
+            return tuple(
+                Node(tree.ids[place], tree.names[place], tree.ranks[place], chance)
+                for place, chance in zip(places, chances, strict=True)
+                if place >= 0
+            )
+
+        for row, name in enumerate(names):
+            chain = nodes(columns["chain"][row], columns["chain_probability"][row])
+            depth = tree.depths[columns["answer_index"][row]]
+            if self.depth_of_rank is not None:
+                depth = self.depth_of_rank[columns["class_index"][row]]
+            top, attributes = (), None
+            if self.top:
+                top = nodes(columns["top"][row], columns["top_probability"][row])
+            if self.attributes:
+                chances = (round(chance, 6) for chance in columns["attributes"][row])
+                attributes = dict(zip(self.attributes, chances, strict=True))
+            answer = chain[depth - 1] if depth else nodes([root], [1.0])[0]
+            yield Prediction(name, chain, answer, top, attributes)
+
+    @torch.inference_mode()
+    def decode(self, features: np.ndarray) -> dict[str, Tensor]:
+        head = self.head
+        outputs = self.classify(as_input(head, features), self.threshold)
+        logits = outputs.pop("logits")
+        outputs.pop("gates", None)
+        if self.excluded is not None:
+            logits = logits.masked_fill(self.excluded, -math.inf)
+            # A level predictor cannot read logits of minus infinity.
+            own = self.threshold is None
+            threshold = head.threshold.item() if own else self.threshold
+            outputs |= head.predict(logits, threshold)
+        if self.top or self.by_distance:
+            outputs |= self.rank_classes(logits, outputs["answer_index"])
+        return outputs
+
+    def rank_classes(self, logits: Tensor, answer: Tensor) -> dict[str, Tensor]:
+        probabilities = self.head.probabilities(logits)
+        merit = probabilities
+        if self.by_distance:
+            merit = -expected_distance(self.head, self.tree, logits)
+        if self.excluded is not None:
+            merit = merit.masked_fill(self.excluded, -math.inf)
+        top = merit.topk(max(1, self.top)).indices
+        ranked = {"top": top, "top_probability": probabilities.gather(1, top)}
+        if not self.by_distance:
+            return ranked
+        # The chain follows the new class. The answer climbs to the deepest node that it
+        # shares with that chain, and so is right at least as often as before.
+        lineage = self.head.lineages[top[:, 0]]
+        shared = [
+            len(set(self.tree.chain(place)).intersection(nodes))
+            for place, nodes in zip(answer.tolist(), lineage.tolist(), strict=True)
+        ]
+        chain = lineage[:, 1:]
+        below = self.head.node_probabilities(logits).gather(1, chain.clamp(min=0))
+        return ranked | {
+            "class_index": top[:, 0],
+            "chain": chain,
+            "chain_probability": below,
+            "answer_index": lineage[range(len(shared)), shared],
+        }

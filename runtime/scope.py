@@ -1,0 +1,58 @@
+"""Which classes a prediction may name, and at which rank it answers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..compiler.errors import HiergenError
+from ..compiler.labels import classes_within
+from ..compiler.tree import Tree
+
+
+def allowed_classes(tree: Tree, within: Sequence[str] | str | Path) -> list[int]:
+    """The classes below the nodes that are named, directly or in checklist files."""
+    allowed: set[int] = set()
+    for entry in map(str, [within] if isinstance(within, str | Path) else within):
+        if entry not in tree.index and Path(entry).is_file():
+            from ..compiler.readers import read_list
+
+            allowed.update(classes_within(tree, read_list(Path(entry)), source=entry))
+        else:
+            allowed.update(classes_within(tree, [entry], source="--within"))
+    return sorted(allowed)
+
+
+def depths_of_rank(tree: Tree, rank: str) -> list[int]:
+    """For each class, how far down its chain a named rank, or a depth, lies.
+
+    A chain that skips the rank stops just above where the rank would be.
+    """
+    ranks = [name.casefold() for name in tree.ranks]
+    wanted = rank.strip().casefold()
+    if not wanted or wanted not in ranks:
+        if wanted.isdecimal():
+            return [min(int(wanted), depth) for depth in tree.depths[: tree.root]]
+        named = dict.fromkeys(tree.ranks[place] for place in tree.top_down)
+        raise HiergenError(
+            f'--rank: the hierarchy has no rank "{rank}". Give '
+            + "".join(f"{name}, " for name in named if name)
+            + f"{'or ' * any(named)}a depth from 1 to {tree.heights[tree.root]}."
+        )
+    above, below = set(), {p for p, name in enumerate(ranks) if name == wanted}
+    for place in reversed(tree.top_down):
+        if place in below or place in above:
+            above.add(tree.parents[place])
+    for place in tree.top_down:
+        if tree.parents[place] in below:
+            below.add(place)
+    # "No rank" and "clade" occur at any height, and so tell nothing.
+    finer = {ranks[place] for place in below} - {ranks[place] for place in above}
+    finer -= {"", wanted}
+    depths = [0] * len(tree)
+    stopped = {tree.root} if ranks[tree.root] == wanted else set()
+    for place in tree.top_down:
+        parent = tree.parents[place]
+        passed = parent in stopped or ranks[place] in finer
+        depths[place] = depths[parent] if passed else tree.depths[place]
+        if passed or ranks[place] == wanted:
+            stopped.add(place)
+    return depths[: tree.root]
