@@ -24,7 +24,7 @@ class Ancestry:
         for place in tree.top_down:
             starts[place] += starts[tree.parents[place]]
         self.starts = np.array(starts)
-        self.ends = self.starts + extents
+        self.ends: np.ndarray = self.starts + extents
         # The ancestors that lie ..., 4, 2 and 1 steps above each node.
         self._jumps = [self.parents]
         while 2 ** len(self._jumps) <= tree.heights[tree.root]:

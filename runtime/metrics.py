@@ -116,3 +116,8 @@ def node_counts(
     class lies below it too."""
     nodes = ancestry(tree)
     return nodes.count_below(truth), nodes.count_below(nodes.common(truth, predicted))
+
+
+def ratio(part: float, whole: float) -> float | None:
+    """None where there is nothing to count."""
+    return float(part / whole) if whole else None

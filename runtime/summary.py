@@ -173,16 +173,17 @@ def _ranks(tree: Tree, main: Outcomes, coarse: Outcomes) -> list[Summary]:
     answered_right = np.bincount(ranks[right_answers], minlength=len(names))
     depth = np.bincount(ranks, tree.depths) / np.bincount(ranks)
     only_classes = np.bincount(ranks, tree.heights) == 0
+    order: list[int] = np.lexsort((depth, only_classes)).tolist()
     return [
         {
             "rank": str(names[rank]),
             "rows": int(rows[rank]),
-            "accuracy": _ratio(right[rank], rows[rank]),
+            "accuracy": metrics.ratio(right[rank], rows[rank]),
             "answers": int(answers[rank]),
-            "answer_share": _ratio(answers[rank], len(main)),
-            "answer_accuracy": _ratio(answered_right[rank], answers[rank]),
+            "answer_share": metrics.ratio(answers[rank], len(main)),
+            "answer_accuracy": metrics.ratio(answered_right[rank], answers[rank]),
         }
-        for rank in np.lexsort((depth, only_classes))
+        for rank in order
     ]
 
 
@@ -223,8 +224,4 @@ def worst_classes(tree: Tree, rows: Outcomes, count: int) -> list[Summary]:
 
 
 def _mean(values: np.ndarray) -> float | None:
-    return _ratio(values.sum(), len(values))
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+    return metrics.ratio(values.sum(), len(values))

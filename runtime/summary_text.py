@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .predictions import _printable as printable
+from ..compiler.wording import counted, printable
 
 MOST_RANKS = 30
 
@@ -61,13 +61,13 @@ def format_summary(summary: Mapping[str, Any], brief: bool = False) -> str:
         sections.append(_worst_classes(worst[:5] if brief else worst))
     for kind, description in APART.items():
         if rows := summary.get(kind):
-            heading = f"{counted(rows['rows'])} {description}"
+            heading = f"{counted(rows['rows'], 'row')} {description}"
             sections.append(f"{heading}\n{_metrics(rows, brief)}")
     return "\n\n".join(sections)
 
 
 def describe_rows(summary: Mapping[str, Any]) -> str:
-    text = f"{counted(summary['rows'])} labelled with a class"
+    text = f"{counted(summary['rows'], 'row')} labelled with a class"
     if "background" in summary:
         text += ", without the background"
     if summary.get("levels"):
@@ -76,17 +76,13 @@ def describe_rows(summary: Mapping[str, Any]) -> str:
 
 
 def describe_answering(answering: Mapping[str, Any]) -> str:
-    if answering["by"] == "level predictor":
+    if answering["threshold"] is None:
         return "The level predictor sets the answers."
     text = f"Answers are above a probability of {answering['threshold']:.4g}"
     if answering["accuracy"] is None:
         return f"{text}, which is not calibrated."
     rate = "guaranteed" if answering["guaranteed"] else "estimated"
     return f"{text}, for {100 * answering['accuracy']:g}% accuracy ({rate})."
-
-
-def counted(rows: int) -> str:
-    return "1 row" if rows == 1 else f"{rows:,} rows"
 
 
 def percent(share: float | None) -> str:

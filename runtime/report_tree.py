@@ -1,0 +1,84 @@
+"""The report's tree, as a flat list of lines that a template can nest."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiler.tree import Tree
+from . import metrics
+from .ancestry import ancestry
+from .outcomes import Outcomes
+
+# Browsers stop nesting elements at a few hundred. Deeper nodes are listed flat.
+DEEPEST_FOLD = 40
+FIRST_LINES = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    place: int
+    indent: int
+    rows: int
+    accuracy: float | None
+    """The share of its rows whose top class lies below it."""
+    top1: float | None
+    answers: int
+    """The answers that name this very node."""
+    answer_accuracy: float | None
+    folds: bool
+    is_open: bool
+    closes: int
+    """How many folds end before this line."""
+
+
+def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
+    """Each node that has rows or answers, depth first, the most mistakes first."""
+    nodes = ancestry(tree)
+    below, right = metrics.node_counts(tree, rows.truth, rows.predicted)
+    exact = nodes.count_below(rows.truth[rows.truth == rows.predicted])
+    is_right = metrics.is_right(tree, rows.truth, rows.answers)
+    answers = np.bincount(rows.answers, minlength=len(tree))
+    right_answers = np.bincount(rows.answers[is_right], minlength=len(tree))
+    children: list[list[int]] = [[] for _ in tree.ids]
+    in_use = below + nodes.count_below(rows.answers) > 0
+    for place in np.lexsort((-below, exact - below)).tolist():
+        if in_use[place] and place != tree.root:
+            children[tree.parents[place]].append(place)
+
+    opened = _opened(tree.root, children)
+    lines, pending, unclosed = [], [tree.root], 0
+    while pending:
+        place = pending.pop()
+        pending += reversed(children[place])
+        indent = min(tree.depths[place], DEEPEST_FOLD)
+        folds = bool(children[place]) and indent < DEEPEST_FOLD
+        lines.append(
+            Line(
+                place=place,
+                indent=indent,
+                rows=int(below[place]),
+                accuracy=metrics.ratio(right[place], below[place]),
+                top1=metrics.ratio(exact[place], below[place]),
+                answers=int(answers[place]),
+                answer_accuracy=metrics.ratio(right_answers[place], answers[place]),
+                folds=folds,
+                is_open=place in opened,
+                closes=unclosed - indent,
+            )
+        )
+        unclosed = indent + folds
+    return lines
+
+
+def _opened(root: int, children: list[list[int]]) -> set[int]:
+    """Unfold from the top until a screen is full. An only child is never hidden."""
+    opened = {place for place, below in enumerate(children) if len(below) == 1}
+    queue, shown = deque([root]), 0
+    while queue:
+        place = queue.popleft()
+        if place in opened or not shown or shown + len(children[place]) <= FIRST_LINES:
+            opened.add(place)
+            shown += len(children[place])
+            queue += children[place]
+    return opened

@@ -1,0 +1,81 @@
+"""Heads and runs on a GPU give what they give on the CPU. `pytest -k cuda`."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from handmade_runs import random_run
+from small_heads import BLUEPRINTS, TREE, every_head, inputs_for
+
+from hiergen.runtime import evaluate, export, load, save
+from hiergen.runtime.export_formats import FORMATS
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+DEVICE = "cuda"
+
+
+def assert_close(found, expected):
+    torch.testing.assert_close(
+        found, expected, check_device=False, atol=1e-4, rtol=1e-3
+    )
+
+
+def training_step(model, head, features, target):
+    head.zero_grad()
+    loss = model(features.to(head.temperature), target.to(head.temperature.device))
+    loss.backward()
+    gradients = [p.grad.clone() for p in head.parameters() if p.grad is not None]
+    return [loss.detach().clone(), *gradients]
+
+
+@every_head
+def test_outputs_losses_and_gradients(blueprint):
+    head = random_run(blueprint).head
+    moved = copy.deepcopy(head).to(DEVICE)
+    features, target = inputs_for(blueprint, len(TREE)), torch.arange(len(TREE))
+    assert_close(moved.classify(features.to(DEVICE)), head.classify(features))
+    expected = training_step(head, head, features, target)
+    assert_close(training_step(moved, moved, features, target), expected)
+    for precision in (torch.float16, torch.bfloat16):
+        with torch.autocast(DEVICE, precision):
+            loss = moved(features.to(DEVICE), target.to(DEVICE))
+        assert loss.item() == pytest.approx(expected[0].item(), rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["gated", "sgca"])
+def test_training_steps_replay_as_graphs(name):
+    torch.compiler.reset()
+    torch._dynamo.utils.counters.clear()
+    head = random_run(BLUEPRINTS[name]).head
+    moved = copy.deepcopy(head).to(DEVICE)
+    compiled = torch.compile(moved, fullgraph=True, mode="reduce-overhead")
+    # A warm-up, the recording, and two replays, each on other rows.
+    for _ in range(4):
+        batch = inputs_for(BLUEPRINTS[name], 8), torch.randint(len(TREE), (8,))
+        found = training_step(compiled, moved, *batch)
+        assert_close(found, training_step(head, head, *batch))
+    assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+
+
+def test_a_saved_run_predicts_evaluates_and_exports(tmp_path):
+    torch.compiler.reset()
+    blueprint = BLUEPRINTS["gated-level-attributes"]
+    on_cpu = random_run(blueprint)
+    save(on_cpu, tmp_path / "run")
+    run = load(tmp_path / "run")
+    assert run.head.temperature.device.type == DEVICE
+
+    for _ in range(4):
+        features = inputs_for(blueprint, 12)
+        answers = [p.answer.id for p in run.predict(features, compile=True)]
+        assert answers == [p.answer.id for p in on_cpu.predict(features)]
+
+    data = tmp_path / "test.npz"
+    np.savez(data, features=features, labels=TREE.ids[:6] * 2)
+    assert evaluate(run, data) == evaluate(on_cpu, data)
+
+    export(run, tmp_path / "model.pt2")
+    found = FORMATS["pt2"]().load(tmp_path / "model.pt2")[0](features)
+    assert_close(found["chain"], on_cpu.classify(features)["chain"])
+    assert run.head.temperature.device.type == DEVICE

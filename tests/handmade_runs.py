@@ -1,0 +1,36 @@
+"""Runs that are put together without training, for tests of what reads a run."""
+
+import numpy as np
+import torch
+from small_heads import WIDTH
+
+from hiergen.compiler.options import Shape
+from hiergen.compiler.plan import plan
+from hiergen.runtime.calibration import Calibration
+from hiergen.runtime.heads import build_head
+from hiergen.runtime.run import Run
+
+
+def calibrated(head, accuracy=0.6, background=()):
+    """A calibration whose threshold for any whole percentage is that same number."""
+    scores = np.arange(1, 100, dtype=np.float32) / 100
+    calibration = Calibration(accuracy, False, "balanced", background, scores)
+    head.threshold.fill_(calibration.threshold())
+    return calibration
+
+
+def random_run(blueprint, backbone=None):
+    torch.manual_seed(0)
+    head = build_head(blueprint, backbone.width if backbone else WIDTH).eval()
+    head.temperature.fill_(0.4)
+    head.log_prior.copy_(torch.randn(blueprint.tree.class_count).log_softmax(0))
+    return Run(blueprint, head, calibrated(head), backbone)
+
+
+def transparent_run(tree, background=()):
+    """A flat run whose features are its logits."""
+    blueprint = plan(tree, Shape(head="flat"))
+    head = build_head(blueprint, tree.class_count).eval()
+    torch.nn.init.eye_(head.direct.weight)
+    torch.nn.init.zeros_(head.direct.bias)
+    return Run(blueprint, head, calibrated(head, background=background))
