@@ -101,6 +101,11 @@ GROUPS[Training] = GROUPS[Calibrating] | {
         "all-MiniLM-L6-v2.",
     ),
     "epochs": (int | None, "Passes over the data, in place of the recipe's own."),
+    "finetune": (bool, "Train the backbone too, starting from the fitted head."),
+    "batch_size": (int | None, "Photos in a step. By default, 32 for each process."),
+    "learning_rate": (float | None, "The backbone's. By default, from its weights."),
+    "compile": (bool, "Compile the model that is fine-tuned."),
+    "resume": (bool, "Go on with the run in the output folder, if there is one."),
 }
 GROUPS[Degrading] = {
     "distortions": (Texts, "Draw only from some of noise,blur,downsample,cutout."),

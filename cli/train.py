@@ -27,12 +27,16 @@ def command(
     force: Force = False,
 ) -> None:
     """Fit and calibrate a head on photos or features."""
+    from ..runtime import distributed
     from ..runtime.evaluation import answer_rule
     from ..runtime.summary_text import format_summary
     from ..runtime.training import train
 
     options = Options(reading, selection, shape)
-    run = train(data, output, ontology, options, settings, force)
+    with distributed.process_group():
+        run = train(data, output, ontology, options, settings, force)
+        if not distributed.is_first():
+            return
     summary = run.record["held_out"] | {"answering": answer_rule(run, None)}
     print("On the validation rows:" if settings.val else "On held-out training rows:")
     print(format_summary(summary, brief=True))

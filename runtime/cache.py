@@ -14,7 +14,6 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -26,12 +25,14 @@ from tqdm import tqdm
 
 from ..compiler.errors import HiergenError
 from .photos import Photo, open_photo
+from .prefetch import prefetch
 
 log = logging.getLogger(__name__)
 
 # Raise this with any change to the features that a photo and a backbone give.
 VERSION = 1
 KEY_BYTES = 16
+READERS = 8
 STAMP_AND_KEY = re.compile(r"([0-9a-f]{32}) ([0-9a-f]{32})\n")
 CLOCK_TICK_SECONDS = 2.0
 COMMIT_SECONDS = 2.0
@@ -64,25 +65,11 @@ def photo_keys(photos: Sequence[Photo]) -> list[bytes]:
         }
     stamps = [_stamp(photo) for photo in photos]
     unknown = [row for row, stamp in enumerate(stamps) if stamp not in known]
-    with ThreadPoolExecutor() as pool:
-        digests = pool.map(_content_digest, [photos[row] for row in unknown])
-        try:
-            read = dict(
-                zip(
-                    unknown,
-                    tqdm(
-                        digests,
-                        "Reading",
-                        len(unknown),
-                        unit=" photos",
-                        delay=2,
-                        disable=None,
-                    ),
-                    strict=True,
-                )
-            )
-        finally:
-            pool.shutdown(cancel_futures=True)
+    digests = prefetch(
+        lambda row: _content_digest(photos[row]), unknown, READERS, 4 * READERS
+    )
+    bar = tqdm(digests, "Reading", len(unknown), unit=" photos", delay=2, disable=None)
+    read = dict(zip(unknown, bar, strict=True))
     learnt = [
         f"{stamps[row]} {key.hex()}\n"
         for row, key in read.items()
@@ -161,12 +148,10 @@ class FeatureCache:
             if (key := keys[row * KEY_BYTES : (row + 1) * KEY_BYTES]) in self._lacking
         }
         if found:
-            self._segments.append(self._map(rows, count))
+            shape = (count, *self._shape)
+            self._segments.append(np.memmap(rows, self._dtype, "r", shape=shape))
             self._places |= found
             self._lacking.difference_update(found)
-
-    def _map(self, file: IO[bytes], count: int) -> np.ndarray:
-        return np.memmap(file, self._dtype, "r", shape=(count, *self._shape))
 
     def add(self, keys: Sequence[bytes], rows: np.ndarray) -> None:
         try:
@@ -199,20 +184,26 @@ class FeatureCache:
         segment, start = places[0]
         if all(place == (segment, row) for row, place in enumerate(places, start)):
             return self._segments[segment][start : start + len(places)]
-        rows = (self._segments[segment][row] for segment, row in places)
-        if len(places) * self._row_bytes <= GATHER_BYTES:
-            return np.stack(list(rows))
-        # The system's temporary folder is often held in memory, so it comes second.
-        folder = (
-            self._folder if self._cached and os.access(self._folder, os.W_OK) else None
-        )
+        return stack_rows([self._segments[segment][row] for segment, row in places])
+
+
+def stack_rows(rows: Sequence[np.ndarray]) -> np.ndarray:
+    """`np.stack`, but into a file that vanishes with the array, if that is large."""
+    if len(rows) * rows[0].nbytes <= GATHER_BYTES:
+        return np.stack(rows)
+    problem = OSError()
+    # The system's temporary folder is often held in memory, so it comes second.
+    for folder in (cache_folder(), None):
         try:
             with tempfile.TemporaryFile(dir=folder) as file:
                 file.writelines(row.tobytes() for row in rows)
                 file.flush()
-                return self._map(file, len(places))
+                return np.memmap(
+                    file, rows[0].dtype, "r", shape=(len(rows), *rows[0].shape)
+                )
         except OSError as error:
-            raise _no_room(error) from error
+            problem = error
+    raise _no_room(problem) from problem
 
 
 class _Writer:

@@ -1,7 +1,7 @@
 """Read what a command is given: class folders, a list of photos, or features."""
 
+import math
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,14 +13,18 @@ from unicodedata import normalize
 import numpy as np
 
 from ..compiler.errors import HiergenError
+from ..compiler.readers import read_table
+from ..compiler.readers.folders import PHOTO_SUFFIXES
 from .arrays import array_names, as_array, as_text, checked_features, read_array
-from .photos import SUFFIXES, find_photos
+from .photos import find_photos
 
 Data = Path | str | Mapping[str, Any]
 """A path, or the arrays that an .npz would hold."""
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".gz")
 PATH_COLUMNS = ("path", "file_path", "file_name", "image_path")
+# How spreadsheets, pandas and R write a level that is missing.
+UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan"})
 KINDS = (
     "a folder of class folders, a CSV with path and label columns, or an .npz with "
     "features and labels"
@@ -56,7 +60,7 @@ def read_data(data: Data) -> Rows:
     path = Path(data)
     if path.is_dir():
         return _class_folders(path)
-    if path.is_file() and path.suffix.lower() in SUFFIXES:
+    if path.is_file() and path.suffix.lower() in PHOTO_SUFFIXES:
         raise HiergenError(f"{path} is one photo, with no label. Give {KINDS}.")
     return _read_file(path, labelled=True)
 
@@ -133,8 +137,6 @@ def _class_folders(folder: Path) -> Rows:
 
 
 def _photo_list(path: Path, labelled: bool) -> Rows:
-    from ..compiler.readers.table import read_table
-
     table = read_table(path, (*PATH_COLUMNS, "label"))
 
     def place(row: int) -> str:
@@ -167,8 +169,8 @@ def _listed_photos(
     names: Sequence[str], folder: Path, place: Callable[[int], str]
 ) -> tuple[Path, ...]:
     """Relative paths start from the list's folder, or else all from the current one."""
-    photos = [_listed_photo(name, folder) for name in names]
-    if not all(photos) and all(here := [_listed_photo(name, Path()) for name in names]):
+    photos = [listed_photo(name, folder) for name in names]
+    if not all(photos) and all(here := [listed_photo(name, Path()) for name in names]):
         photos = here
     if missing := [row for row, photo in enumerate(photos) if photo is None]:
         lines = [f'{place(row)}: no photo at "{names[row]}".' for row in missing[:10]]
@@ -180,7 +182,7 @@ def _listed_photos(
     return tuple(filter(None, photos))
 
 
-def _listed_photo(name: str, folder: Path) -> Path | None:
+def listed_photo(name: str, folder: Path) -> Path | None:
     # Lists travel: Windows writes backslashes, and macOS decomposes accents.
     portable = os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
     for spelling in (name, normalize("NFC", portable), normalize("NFD", portable)):
@@ -236,7 +238,11 @@ def _labels(cells: Sequence[str], place: Callable[[int], str]) -> tuple[str, ...
             f"{place(empty[0])}: the label is empty ({len(empty):,} of {len(cells):,} "
             "rows have none). Label each with a class or a concept, or remove it."
         )
-    return tuple(cells)
+    return tuple(map(_plain_spaces, cells))
+
+
+def _plain_spaces(cell: str) -> str:
+    return cell.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _groups(cells: Sequence[str] | None) -> np.ndarray | None:
@@ -244,7 +250,8 @@ def _groups(cells: Sequence[str] | None) -> np.ndarray | None:
         return None
     numbers: dict[str | int, int] = {}
     groups = [
-        numbers.setdefault(cell or row, len(numbers)) for row, cell in enumerate(cells)
+        numbers.setdefault(_plain_spaces(cell) or row, len(numbers))
+        for row, cell in enumerate(cells)
     ]
     return np.array(groups, dtype=np.int64)
 
@@ -256,12 +263,16 @@ def _levels(
         return None
     levels = np.full(len(cells), -1, dtype=np.int64)
     for row, cell in enumerate(cells):
-        # A spreadsheet or pandas writes 2.0 in a column that has gaps.
-        if depth := re.fullmatch(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?", cell):
-            levels[row] = int(depth[1])
-        elif cell not in ("", "-1"):
+        if cell.lower() in UNKNOWN:
+            continue
+        depth = math.nan
+        with suppress(ValueError):
+            # A spreadsheet or pandas writes 2.0 in a column that has gaps.
+            depth = float(cell.replace(",", "."))
+        if not (depth.is_integer() and -1 <= depth < 2**31):
             raise HiergenError(
                 f'{place(row)}: the level is "{cell}". A level is a depth: 0 for the '
                 "root, 1 for its children, and so on. Leave it empty if unknown."
             )
+        levels[row] = depth
     return levels

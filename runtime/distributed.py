@@ -3,15 +3,18 @@
 Outside `process_group`, or without torchrun, there is one process and it is the first.
 """
 
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 
+from ..compiler.errors import HiergenError
 from .device import choose_device
 
 T = TypeVar("T")
@@ -20,9 +23,11 @@ T = TypeVar("T")
 # that dies does not make them wait: its connections close, and torchrun ends the rest.
 PATIENCE = timedelta(days=2)
 
+_sharing = ContextVar("sharing", default=False)
+
 
 def is_active() -> bool:
-    return distributed.is_available() and distributed.is_initialized()
+    return _sharing.get()
 
 
 def rank() -> int:
@@ -40,12 +45,10 @@ def is_first() -> bool:
 
 @contextmanager
 def process_group() -> Iterator[None]:
-    """Join the other processes, if torchrun started this one."""
-    if (
-        is_active()
-        or "RANK" not in os.environ
-        or os.environ.get("WORLD_SIZE", "1") == "1"
-    ):
+    """Share the work with the other processes, if torchrun started this one."""
+    # Inside a caller's own group, this may be the only process that gets here.
+    started = "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+    if not started or distributed.is_initialized():
         yield
         return
     device = choose_device()
@@ -54,9 +57,15 @@ def process_group() -> Iterator[None]:
     # Gradients go by NCCL. Python objects go by gloo, which waits without spinning.
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, timeout=PATIENCE)
+    log = logging.getLogger("hiergen")
+    level, token = log.level, _sharing.set(True)
+    if not is_first():
+        log.setLevel(logging.ERROR)
     try:
         yield
     finally:
+        log.setLevel(level)
+        _sharing.reset(token)
         distributed.destroy_process_group()
 
 
@@ -67,6 +76,32 @@ def from_first(value: T) -> T:
     box = [value if is_first() else None]
     distributed.broadcast_object_list(box, src=0)
     return cast(T, box[0])
+
+
+def on_first(work: Callable[..., T], *arguments: object) -> T:
+    """Do the work in the first process alone. All get its result, or its complaint."""
+    if not is_active():
+        return work(*arguments)
+    result, problem = None, None
+    if is_first():
+        token = _sharing.set(False)
+        try:
+            result = work(*arguments)
+        except HiergenError as error:
+            problem = str(error)
+        finally:
+            _sharing.reset(token)
+    result, problem = from_first((result, problem))
+    if problem is not None:
+        raise HiergenError(problem)
+    return cast(T, result)
+
+
+def summed(value: Tensor) -> Tensor:
+    """The sum over the processes, in place."""
+    if is_active():
+        distributed.all_reduce(value)
+    return value
 
 
 def to_first(items: Iterator[T]) -> Iterator[T]:

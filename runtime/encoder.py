@@ -4,11 +4,10 @@ import logging
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -21,7 +20,7 @@ from tqdm import tqdm
 
 from ..compiler.errors import HiergenError
 from ..compiler.files import replacing
-from .backbone import Backbone, BackboneSpec, Weights, verify_weights
+from .backbone import Backbone, BackboneSpec, Weights, as_pixels, verify_weights
 from .cache import cache_path
 from .device import (
     choose_device,
@@ -32,14 +31,13 @@ from .device import (
 )
 from .folded_vit import FoldedViT, fold_vit
 from .photos import Photo, UnreadablePhotos, prepare
+from .prefetch import MAX_WORKERS, prefetch
 
 log = logging.getLogger(__name__)
 
 # A core takes one job at a time, since it is fastest while the activations fit its
 # cache. An accelerator takes a batch of jobs, to hide its kernel launches.
 JOB_PIXELS, MAX_JOB_PHOTOS, BATCH_JOBS = 4 * 224**2, 16, 16
-# More threads than this spend their time waiting for the interpreter's lock.
-MAX_WORKERS = 16
 # Compiling takes up to a minute and saves a tenth or more of the model's time.
 COMPILE_ABOVE_SECONDS = 900.0
 
@@ -135,21 +133,11 @@ class Encoder:
         cores = torch.get_num_threads() if self._on_cpu else usable_cores()
         workers = max(1, min(cores, MAX_WORKERS, len(starts)))
         threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(
-            workers,
-            initializer=torch.set_num_threads,
-            initargs=(max(1, threads // workers),),
-        )
-        pending: deque[Future[Batch]] = deque()
+        share_cores = partial(torch.set_num_threads, max(1, threads // workers))
+        job, ahead = partial(self._job, photos), BATCH_JOBS + 2 * workers
         try:
-            for start in starts:
-                pending.append(pool.submit(self._job, photos, start))
-                if len(pending) > BATCH_JOBS + 2 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from prefetch(job, starts, workers, ahead, share_cores)
         finally:
-            pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
 
     def _job(self, photos: Sequence[Photo], start: int) -> Batch:
@@ -171,8 +159,7 @@ class Encoder:
         if compiled := self._compile:
             # One shape, and so one graph.
             crops = np.resize(crops, (full_batch, *crops.shape[1:]))
-        # Photos are decoded channels last, which is the layout that convolutions want.
-        pixels = torch.from_numpy(crops).to(self.device).permute(0, 3, 1, 2) / 255
+        pixels = as_pixels(crops, self.device)
         # A folded model casts for itself.
         precision = torch.float32 if self._is_folded else self._precision
         with mixed_precision(self.device, precision):

@@ -1,5 +1,7 @@
 """Score a run on labelled data."""
 
+import logging
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +12,20 @@ from ..compiler.files import refuse_to_overwrite
 from ..compiler.labels import match_test_labels, read_label_map
 from ..compiler.options import Reading
 from .answer_rule import answer_rule
-from .data import Rows, read_data
+from .data import Data, Rows, read_data
 from .labelled import check_levels
 from .outcomes import collect
 from .report import SIGNATURE, write_report
-from .run import BATCH_VALUES, Run
+from .run import Run
 from .run_format import load
 from .summary import Summary, kinds_of_rows, summarise
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
     run: Run | Path | str,
-    data: Rows | Path | str,
+    data: Data | Rows,
     *,
     accuracy: float | None = None,
     label_map: Mapping[str, str] | Path | str | None = None,
@@ -45,16 +49,14 @@ def evaluate(
     rule = answer_rule(run, accuracy)
     threshold = rule["threshold"]
 
-    features = run.features(rows)
-    size = max(1, BATCH_VALUES // max(features[:1].size, len(run.tree)))
-    starts = range(0, len(rows), size)
-    batches = (run.classify(features[at : at + size], threshold) for at in starts)
+    batches = (run.classify(part, threshold) for _, part in run.feature_batches(rows))
     outcomes = replace(collect(run.head, truth, batches), levels=rows.levels)
 
     background = run.calibration.background if run.calibration else ()
     summary = summarise(run.blueprint, outcomes, background, unseen)
     summary["levels"] = rows.levels is not None
     summary["answering"] = rule
+    _warn_of_shortfall(run, summary, rows.source)
     if report is not None:
         main = kinds_of_rows(run.tree, truth, background, unseen)["main"]
         write_report(Path(report), run, rows, outcomes, main, summary)
@@ -82,3 +84,17 @@ def _match(
     check_levels(rows, run.tree)
     truth = np.array([matched.places[label] for label in labels], np.int64)
     return truth, np.array([label in matched.unseen for label in labels])
+
+
+def _warn_of_shortfall(run: Run, summary: Summary, source: str) -> None:
+    """Say so if the answers miss their rate by more than three standard errors."""
+    asked, found = summary["answering"]["accuracy"], summary["answer_accuracy"]
+    if run.calibration is None or asked is None or found is None:
+        return
+    sampling = 1 / summary["rows"] + 1 / (len(run.calibration.scores) + 1)
+    if asked - found > 3 * math.sqrt(asked * (1 - asked) * sampling):
+        log.warning(
+            f"{source}: {found:.1%} of the answers are right, not {100 * asked:g}%. "
+            "These rows are harder than those that set the threshold. To get the rate "
+            "on such data, train with --calibration and other rows of this kind."
+        )

@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ..compiler.errors import HiergenError
+from ..compiler.readers.folders import PHOTO_SUFFIXES, is_junk
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +22,9 @@ Photo = Path | str | Image.Image
 
 # Left to itself Pillow opens anything, and hands PostScript to another program.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"}
-    | {".tif", ".tiff", ".avif", ".jp2", ".ppm", ".pgm"}
-)
 UNREADABLE_SUFFIXES = frozenset(
     {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf"}
 )
-SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
 SHOWN_PROBLEMS = 20
 
 # Phones take photos of 108 megapixels. Pillow's hard limit, twice the size at which
@@ -70,7 +66,7 @@ def find_photos(folder: Path) -> list[Path]:
     unreadable: list[Path] = []
     for path in _visible_files(folder, frozenset()):
         suffix = path.suffix.lower()
-        if suffix in SUFFIXES:
+        if suffix in PHOTO_SUFFIXES:
             photos.append(path)
         elif suffix in UNREADABLE_SUFFIXES:
             unreadable.append(path)
@@ -91,7 +87,7 @@ def _visible_files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     except OSError as error:
         raise HiergenError(f"{folder}: cannot list it: {error.strerror}.") from error
     for entry in entries:
-        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
+        if is_junk(entry.name):
             continue
         if entry.is_dir():
             yield from _visible_files(folder / entry.name, above | {real})

@@ -1,5 +1,6 @@
 """What a user can decide about training and answering. Importing this is cheap."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -30,6 +31,26 @@ class Training(Calibrating):
     label_vectors: Path | str | None = None
     """A GloVe text file, a sentence encoder's name or folder, or "random"."""
     epochs: int | None = None
+    finetune: bool = False
+    batch_size: int | None = None
+    """Over all processes together."""
+    learning_rate: float | None = None
+    """The backbone's highest."""
+    compile: bool = False
+    resume: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "learning_rate"):
+            value, option = getattr(self, name), name.replace("_", "-")
+            if value is not None and not 0 < value < math.inf:
+                raise HiergenError(f"--{option} must be above 0, not {value}.")
+        if (
+            self.batch_size or self.learning_rate or self.compile
+        ) and not self.finetune:
+            raise HiergenError(
+                "--batch-size, --learning-rate and --compile are for fine-tuning. "
+                "Add --finetune, or leave them out."
+            )
 
 
 @dataclass(frozen=True)

@@ -1,163 +1,167 @@
 """From labelled data and a hierarchy to a saved run."""
 
 import logging
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..compiler.blueprint import Blueprint
 from ..compiler.errors import HiergenError
 from ..compiler.options import Options
-from ..compiler.pipeline import plan_source
-from .backbone import DEFAULT_BACKBONE, BackboneSpec, describe_backbone
-from .calibration import CalibrationSettings, HeldOut, calibrate
-from .data import Rows, read_data
+from . import distributed
+from .calibration import HeldOut, calibrate
+from .data import Data
 from .device import choose_device
 from .examples import Examples
 from .extraction import extract
-from .fitting import FitSettings, fit, held_out_logits
+from .finetuning.checkpoint import (
+    CHECKPOINT,
+    Checkpoint,
+    how_to_resume,
+    remove_scratch_files,
+)
+from .finetuning.tuning import best_model, finetune
+from .fitting import held_out_logits
 from .fitting.attributes import fit_attribute_layer
 from .fitting.levels import fit_level_predictor
-from .head_needs import with_label_vectors, with_levels
-from .heads import Head
-from .inputs import head_features
-from .labelled import Labelled, background_of, label_map_of, label_rows
-from .overlap import without_overlap
+from .heads import Head, build_head
+from .job import Extracted, Job, prepare
 from .run import Run
-from .run_format import check_destination, save
+from .run_format import MANIFEST, check_destination, load, save
 from .settings import Training
+from .storage import current
 from .summary import summarise_held_out
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Job:
-    """A training job whose inputs have all been read and checked."""
-
-    blueprint: Blueprint
-    backbone: BackboneSpec | None
-    training: Labelled
-    validation: Labelled | None
-    reserved: Labelled | None
-    """The --calibration rows."""
-    label_map: dict[str, str]
-    calibration: CalibrationSettings
-    label_vectors: np.ndarray | None
-
-    def examples(self, data: Labelled) -> Examples:
-        if self.backbone and data.rows.photos is not None:
-            return data.examples(extract(data.rows.photos, self.backbone))
-        own = self.training.rows.features
-        if own is None or data.rows.features is None:
-            raise HiergenError(
-                f"{self.training.rows.source} and {data.rows.source} must both hold "
-                "photos, or both features."
-            )
-        return data.examples(head_features(data.rows, self.blueprint, own.shape[-1]))
-
-
 def train(
-    data: Path | str,
+    data: Data,
     output: Path | str | None = None,
     ontology: Path | str | None = None,
     options: Options = Options(),
     settings: Training = Training(),
     force: bool = False,
 ) -> Run:
-    """Fit and calibrate a head. With `output`, save the run in that folder."""
-    if output is not None:
-        check_destination(Path(output), force)
-    job = prepare(data, ontology, options, settings)
-    run = fit_frozen(job, settings)
-    if output is not None:
-        save(run, output, force)
+    """Fit and calibrate a head. With `output`, save the run in that folder.
+
+    Under torchrun every process makes this call, and every one gets the run.
+    """
+    folder = None if output is None else Path(output)
+    with distributed.process_group():
+        distributed.on_first(check_output, folder, settings, force)
+        job = prepare(data, ontology, options, settings)
+        digest = job.digest(settings.seed, *choices(job, settings))
+        if distributed.from_first(digest) != digest:
+            raise HiergenError(
+                "This process has other data or options than the first one. Give "
+                "every machine the same command and the same files."
+            )
+        if distributed.is_active():
+            # A head can be received only once its class exists.
+            build_head(job.blueprint, 1)
+        run = None
+        if folder and settings.resume and not force:
+            run = distributed.on_first(finished_run, folder, digest)
+        if run is None:
+            frozen = job.extract()
+            tuning = (
+                finetune(job, frozen, settings, folder) if settings.finetune else None
+            )
+            run = distributed.on_first(finish, job, frozen, tuning, settings, digest)
+            if folder:
+                distributed.on_first(save_run, run, folder, force or tuning is not None)
+    run.head.to(choose_device())
     return run
 
 
-def prepare(
-    data: Path | str, ontology: Path | str | None, options: Options, settings: Training
-) -> Job:
-    rows, label_map = read_data(data), label_map_of(settings)
-    if ontology is None and not Path(rows.source).is_dir():
+def check_output(folder: Path | None, settings: Training, force: bool) -> None:
+    resume = settings.resume
+    if folder is None:
+        if resume:
+            raise HiergenError("Resuming needs the run's folder. Give it as `output`.")
+        return
+    unfinished = (folder / CHECKPOINT).exists()
+    if unfinished and not (resume or force):
         raise HiergenError(
-            f"{rows.source} has labels but no hierarchy. Give one with --ontology."
+            f"{folder} holds an unfinished run. Add --resume to go on with it, or "
+            "--force to start again."
         )
-    labels = dict.fromkeys(rows.labels or ())
-    blueprint = plan_source(ontology or rows.source, options, labels, label_map)
-    tree, used = blueprint.tree, [rows]
+    if unfinished and resume and not settings.finetune:
+        raise HiergenError(f"{folder} was being fine-tuned. Add --finetune to go on.")
+    remove_scratch_files(folder)
+    resumable = resume and (unfinished or current(folder, MANIFEST).exists())
+    check_destination(folder, force or resumable)
 
-    def held_out(data: Path | None, option: str) -> Labelled | None:
-        if data is None:
-            return None
-        used.append(without_overlap(read_data(data), used, option))
-        return label_rows(used[-1], tree, label_map)
 
-    training = label_rows(rows, tree, label_map)
-    validation = held_out(settings.val, "--val")
-    shape = options.shape
-    blueprint = with_levels(blueprint, shape, rows, validation and validation.rows)
-    blueprint, label_vectors = with_label_vectors(blueprint, shape, settings)
-    return Job(
-        blueprint=blueprint,
-        training=training,
-        validation=validation,
-        label_vectors=label_vectors,
-        reserved=held_out(settings.calibration, "--calibration"),
-        label_map=label_map,
-        calibration=CalibrationSettings(
-            settings.accuracy, settings.prior, background_of(settings, tree)
-        ),
-        backbone=choose_backbone(rows, blueprint, settings),
+def choices(job: Job, settings: Training) -> tuple[object, ...]:
+    """What decides a finished run, besides what a checkpoint is tied to."""
+    reserved = job.reserved and job.reserved.targets.tolist()
+    tuning = settings.finetune, settings.batch_size, settings.learning_rate
+    return (
+        job.calibration,
+        reserved,
+        settings.epochs,
+        str(settings.label_vectors),
+        tuning,
     )
 
 
-def choose_backbone(
-    rows: Rows, blueprint: Blueprint, settings: Training
-) -> BackboneSpec | None:
-    if rows.photos is not None:
-        name = settings.backbone or DEFAULT_BACKBONE
-        tokens = blueprint.head == "sgca"
-        return describe_backbone(name, settings.image_size, tokens=tokens)
-    if settings.backbone or settings.image_size:
+def finished_run(folder: Path, digest: str) -> Run | None:
+    """A scheduler may start a job again that was killed just after it had saved."""
+    if (folder / CHECKPOINT).exists() or not current(folder, MANIFEST).exists():
+        return None
+    run = load(folder)
+    if run.record.get("job") != digest:
+        check_destination(folder, force=False)
+    log.info(f"{folder} is already finished")
+    run.head.cpu()
+    return run
+
+
+def save_run(run: Run, folder: Path, force: bool) -> None:
+    try:
+        save(run, folder, force)
+    except HiergenError as error:
+        if not (folder / CHECKPOINT).exists():
+            raise
         raise HiergenError(
-            f"{rows.source} already holds features, so --backbone and --image-size "
-            "would do nothing. Leave them out, or give photos."
-        )
-    return None
+            f"{error}{how_to_resume(folder, 'Make room, then')}"
+        ) from error
+    (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def fit_frozen(job: Job, settings: Training) -> Run:
-    tree = job.blueprint.tree
-    examples = job.examples(job.training)
-    validation = job.validation and job.examples(job.validation)
-    reserved = job.reserved and job.examples(job.reserved)
-    log.info(f"Fitting {tree.class_count:,} classes to {len(examples):,} rows")
-    fitted = fit(
-        job.blueprint,
-        examples,
-        validation=validation,
-        settings=FitSettings(
-            settings.seed, epochs=settings.epochs, label_vectors=job.label_vectors
-        ),
-    )
+def finish(
+    job: Job,
+    frozen: Extracted,
+    tuning: Checkpoint | None,
+    settings: Training,
+    digest: str,
+) -> Run:
+    """Calibrate the best fine-tuned model, or else a head on the frozen features."""
+    backbone, weights, reserved = job.backbone, None, frozen.reserved
+    if tuned := tuning and best_model(job, tuning, settings.seed):
+        backbone, weights = tuned.backbone, tuned.weights
+        fitted, held = tuned.fitted, tuned.validation
+        if job.reserved:
+            photos = job.reserved.rows.photos or ()
+            reserved = job.reserved.examples(extract(photos, backbone, weights))
+    else:
+        fitted = job.fit(frozen.training, frozen.validation, settings)
+        held = frozen.validation or frozen.training
     calibration = calibrate(
         fitted.head,
-        tree,
+        job.blueprint.tree,
         fitted.held_out,
         job.calibration,
         class_counts=fitted.class_counts,
         reserved=held_out_logits(fitted.head, reserved) if reserved else None,
     )
-    extras = fit_extras(
-        job.blueprint, fitted.head, fitted.held_out, validation or examples, settings
-    )
+    extras = fit_extras(job.blueprint, fitted.head, fitted.held_out, held, settings)
     record = {
         "hiergen": version("hiergen"),
-        "rows": len(examples),
+        "rows": len(job.training.rows),
+        "job": digest,
         "seed": settings.seed,
         "fit": fitted.record | extras,
         "held_out": summarise_held_out(
@@ -170,9 +174,10 @@ def fit_frozen(job: Job, settings: Training) -> Run:
     }
     return Run(
         blueprint=job.blueprint,
-        head=fitted.head.to(choose_device()),
+        head=fitted.head,
         calibration=calibration,
-        backbone=job.backbone,
+        backbone=backbone,
+        backbone_weights=weights,
         label_map=job.label_map,
         record=record,
     )

@@ -49,7 +49,7 @@ def find_pretrained(name: str) -> Pretrained:
         raise HiergenError(f"{folder}: this folder has no {WEIGHT_FILES[0]}.")
     name = name.removeprefix(HUB).removeprefix("timm/")
     if "/" in name:
-        weights = _hub_file(name, WEIGHT_FILES)
+        weights = hub_file(name, WEIGHT_FILES)
         return Pretrained(HUB + name, weights, find_config(HUB + name))
     # Nearly every model is kept under its own name. Trying that spares importing timm.
     if "." in name and (weights := _cached_file(f"timm/{name}", WEIGHT_FILES)):
@@ -60,7 +60,7 @@ def find_pretrained(name: str) -> Pretrained:
 def find_config(name: str) -> Path | None:
     """The config.json that describes the model of this full name, if it needs one."""
     if name.startswith(HUB):
-        return _hub_file(name.removeprefix(HUB), ("config.json",))
+        return hub_file(name.removeprefix(HUB), ("config.json",))
     if not name.startswith(FOLDER):
         return None
     config = Path(name.removeprefix(FOLDER)) / "config.json"
@@ -90,7 +90,7 @@ def _from_registry(name: str) -> Pretrained:
     name = f"{config.architecture}.{config.tag}" if config.tag else name
     if config.hf_hub_id:
         files = (config.hf_hub_filename,) if config.hf_hub_filename else WEIGHT_FILES
-        return Pretrained(name, _hub_file(config.hf_hub_id, files))
+        return Pretrained(name, hub_file(config.hf_hub_id, files))
     if not isinstance(config.url, str) or not config.url:
         raise HiergenError(
             f"timm has no pretrained weights for {name}. "
@@ -120,7 +120,7 @@ def _cached_file(model: str, files: tuple[str, ...]) -> Path | None:
     return None
 
 
-def _hub_file(model: str, files: tuple[str, ...]) -> Path:
+def hub_file(model: str, files: tuple[str, ...]) -> Path:
     """The first of `files` that a model of the Hub has."""
     if path := _cached_file(model, files):
         return path

@@ -29,7 +29,7 @@ def tiny_backbone(folder, architecture="test_vit", classes=0, seed=0, **argument
     return str(folder)
 
 
-def write_photos(folder, counts, seed=0):
+def write_photos(folder, counts, seed=0, noise=20):
     """Write `counts[label]` photos in each class folder. Each class has a colour."""
     random = np.random.default_rng(seed)
     paths = []
@@ -38,7 +38,7 @@ def write_photos(folder, counts, seed=0):
         colour = np.random.default_rng(zlib.crc32(name.encode())).uniform(30, 225, 3)
         Path(folder, label).mkdir(parents=True, exist_ok=True)
         for index in range(count):
-            pixels = colour + random.normal(0, 20, (5, 6, 3))
+            pixels = colour + random.normal(0, noise, (5, 6, 3))
             image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
             paths.append(Path(folder, label, f"{index:03}.jpg"))
             image.resize((48, 40)).save(paths[-1])

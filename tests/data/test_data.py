@@ -60,6 +60,14 @@ def test_a_list_of_photos_as_people_save_it(tmp_path, photos, text, encoding):
     assert rows.levels.tolist() == [2, -1, 0]
 
 
+def test_cells_that_were_pasted_or_exported(tmp_path, photos):
+    text = "path,label,group,level\nmilk/000.jpg,oat\xa0milk,shop\xa01,2E+00\n"
+    rows = read_data(listed(tmp_path, text + "milk/000.jpg,oat milk,shop 1,NA\n"))
+    assert rows.labels == ("oat milk", "oat milk")
+    assert rows.groups.tolist() == [0, 0]
+    assert rows.levels.tolist() == [2, -1]
+
+
 def test_paths_may_all_start_from_the_current_folder(tmp_path, photos, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = read_data(listed(tmp_path, "path,label\nphotos/milk/000.jpg,milk\n"))

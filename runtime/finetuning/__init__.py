@@ -1,0 +1,1 @@
+"""Train the backbone too, starting from a fitted head."""

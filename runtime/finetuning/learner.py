@@ -1,0 +1,167 @@
+"""A backbone and a head as one model, which takes steps on one process or several."""
+
+import math
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ...compiler.tree import Tree
+from .. import distributed
+from ..backbone import Backbone
+from ..device import choose_device, choose_precision, mixed_precision, place
+from ..fitting.labels import class_counts
+from ..heads import Head
+from ..stacking import balancing_weights
+from .batches import PhotoSet
+from .checkpoint import Tensors
+from .schedule import Schedule
+
+# A process runs at most so many pixels at once, and adds up the gradients of more.
+PIECE_PIXELS = 64 * 224**2
+
+
+class Network(nn.Module):
+    """The backbone stays in eval mode. Its batch norms then keep the statistics that
+    the head was fitted to, and a row's gradient does not depend on its neighbours."""
+
+    def __init__(
+        self, backbone: Backbone, head: Head, schedule: Schedule, device: torch.device
+    ) -> None:
+        super().__init__()
+        self.backbone, self.head, self.schedule = backbone, head, schedule
+        self.device, self.precision = device, choose_precision(device)
+
+    def features(self, pixels: Tensor) -> Tensor:
+        # A fitted head has a whitening folded in, which bf16 would blur.
+        with mixed_precision(self.device, self.precision):
+            return self.backbone(pixels).float()
+
+    def forward(
+        self,
+        pixels: Tensor,
+        target: Tensor,
+        level: Tensor | None,
+        weight: Tensor,
+        epoch: int,
+    ) -> Tensor:
+        features = self.features(pixels)
+        return self.schedule.loss(self.head, features, target, level, weight, epoch)
+
+
+class Learner:
+    def __init__(
+        self, backbone: Backbone, head: Head, schedule: Schedule, compile: bool = False
+    ) -> None:
+        self.device, self.schedule = choose_device(), schedule
+        self.network = Network(backbone, head, schedule, self.device)
+        place(self.network, self.device, self.network.precision).requires_grad_()
+        self.optimiser = schedule.optimiser(backbone, head)
+        self.piece_size = max(
+            1, PIECE_PIXELS // math.prod(backbone.spec.preprocessing.size)
+        )
+        if compile:
+            backbone.compile()
+            head.compile()
+        self._parallel: Any = self.network
+        if distributed.is_active():
+            # Layers go unused in a paper's warm-up, or until the head is calibrated.
+            self._parallel = DistributedDataParallel(
+                self.network, broadcast_buffers=False, find_unused_parameters=True
+            )
+
+    def balance(self, data: PhotoSet, tree: Tree) -> PhotoSet:
+        """Keep how common a class is out of its logit, in the way that fitting did."""
+        if self.schedule.paper:
+            weights = balancing_weights(torch.from_numpy(data.targets))
+            return replace(data, weights=weights.numpy())
+        counts = class_counts(tree, data.targets).clip(min=0.5)
+        offsets = torch.from_numpy(np.log(counts)).float().to(self.device)
+
+        def adjust(layer: nn.Module, _: object, logits: Tensor) -> Tensor:
+            return logits + offsets if layer.training else logits
+
+        self.network.head.direct.register_forward_hook(adjust)
+        return data
+
+    def pieces(
+        self, data: PhotoSet, batch: np.ndarray
+    ) -> list[tuple[np.ndarray, float]]:
+        """This process's rows of a batch, and the share of the loss that each part has.
+
+        A process with no row still has to join in, so it runs one that counts nothing.
+        """
+        own = batch[distributed.rank() :: distributed.world_size()]
+        if len(own) == 0:
+            return [(batch[:1], 0.0)]
+        total = data.weights[batch].sum()
+        parts = np.array_split(own, math.ceil(len(own) / self.piece_size))
+        return [(rows, float(data.weights[rows].sum() / total)) for rows in parts]
+
+    def backward(
+        self,
+        data: PhotoSet,
+        pieces: list[tuple[np.ndarray, float]],
+        pixels: Iterator[Tensor],
+        epoch: int,
+    ) -> float:
+        """Set a whole batch's gradients. Its loss is NaN if they are not finite."""
+        self.network.head.train()
+        self.optimiser.zero_grad()
+        total = torch.zeros((), device=self.device)
+        for number, (rows, share) in enumerate(pieces, 1):
+            labels = [
+                None
+                if column is None
+                else torch.from_numpy(column[rows]).to(self.device)
+                for column in (data.targets, data.levels, data.weights)
+            ]
+            waits = distributed.is_active() and number < len(pieces)
+            with self._parallel.no_sync() if waits else nullcontext():
+                loss = share * self._parallel(next(pixels), *labels, epoch)
+                # DistributedDataParallel takes the mean over the processes.
+                (loss * distributed.world_size()).backward()
+            total += loss.detach()
+        norm = nn.utils.clip_grad_norm_(
+            self.network.parameters(), self.schedule.gradient_limit
+        )
+        return float(distributed.summed(total) + 0 * norm)
+
+    @torch.no_grad()
+    def logits(self, pixels: Tensor) -> Tensor:
+        # Not worth two more graphs, for eval mode and for its last batch.
+        with torch.compiler.set_stance("force_eager"):
+            return self.network.head.eval()(self.network.features(pixels))
+
+    def weights(self) -> Tensors:
+        state = self.network.state_dict().items()
+        return {
+            name: tensor.to("cpu", copy=True).contiguous() for name, tensor in state
+        }
+
+    def optimiser_state(self) -> Tensors:
+        return {
+            f"{number}.{name}": torch.as_tensor(value)
+            for number, state in self.optimiser.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+
+    def restore(self, weights: Tensors, optimiser: Tensors) -> None:
+        self.network.load_state_dict(weights)
+        parameters = [
+            p for group in self.optimiser.param_groups for p in group["params"]
+        ]
+        state: dict[int, Tensors] = {}
+        for key, value in optimiser.items():
+            number, _, name = key.partition(".")
+            parameter = parameters[int(number)]
+            # Fused Adam takes for granted that its state is laid out as the weight is.
+            if value.shape == parameter.shape:
+                value = torch.empty_like(parameter).copy_(value)
+            state.setdefault(int(number), {})[name] = value
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
