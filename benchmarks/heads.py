@@ -37,18 +37,15 @@ def step(model: nn.Module, loss: Callable[[], Tensor]) -> Callable[[], None]:
 
 def hierarchical_softmax(tree: Tree, features: Tensor, target: Tensor) -> Callable:
     """A training step of the `hierarchicalsoftmax` package on the same tree."""
-    from hierarchicalsoftmax import (
-        HierarchicalSoftmaxLinear,
-        HierarchicalSoftmaxLoss,
-        SoftmaxNode,
-    )
+    from hierarchicalsoftmax import HierarchicalSoftmaxLoss, SoftmaxNode
 
     root = SoftmaxNode("root")
     nodes = {tree.root: root}
     for place in tree.top_down:
         nodes[place] = SoftmaxNode(str(place), parent=nodes[tree.parents[place]])
     root.set_indexes()
-    layer = HierarchicalSoftmaxLinear(in_features=FEATURES, root=root)
+    # Its own lazy layer is several times slower in training than a plain one.
+    layer = nn.Linear(FEATURES, root.layer_size)
     layer, loss = layer.to(features.device), HierarchicalSoftmaxLoss(root=root)
     ids = root.get_node_ids_tensor([nodes[place] for place in target.tolist()])
     return step(layer, lambda: loss(layer(features), ids))

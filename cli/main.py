@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..compiler.errors import HiergenError
+from ..compiler.wording import printable
 
 COMMANDS = (
     "compile",
@@ -54,7 +55,8 @@ class Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         mark = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        print(mark + record.getMessage(), file=sys.stderr)
+        lines = (mark + record.getMessage()).split("\n")
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:

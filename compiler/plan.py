@@ -1,7 +1,9 @@
 """Turn a tree and the user's options into a blueprint, filling in the defaults."""
 
 import math
+from pathlib import Path
 
+from .attributes import read_attributes
 from .blueprint import Blueprint
 from .condense import condense
 from .errors import HiergenError
@@ -10,7 +12,8 @@ from .tree import Tree
 
 PAPER_DELTA = 20
 PAPER_UNITS_PER_CLASS = 2
-GATE_WIDTH = 64
+# At 64, a training step on ImageNet takes over twice as long as a bare layer's.
+GATE_WIDTH = 48
 LABEL_WIDTH = 128
 
 
@@ -33,6 +36,7 @@ def plan(tree: Tree, shape: Shape) -> Blueprint:
         label_width=(shape.width or LABEL_WIDTH) if attends else 0,
         blocks=shape.blocks if attends else 0,
         attention_heads=shape.attention_heads if attends else 0,
+        attributes=shape.attributes and read_attributes(Path(shape.attributes), tree),
     )
 
 

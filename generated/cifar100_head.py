@@ -55,7 +55,12 @@ class Decoder(nn.Module):
         start, end = self._spans(target)
         below = (self.positions >= start) & (self.positions < end)
         inside = torch.where(below, logits, -math.inf)
-        return _mean(logits.logsumexp(1) - inside.logsumexp(1), weight)
+        # P(concept) = P(class) / P(class | concept), for any class below it. These two
+        # fused losses take half the time of two logsumexps.
+        best = inside.argmax(1)
+        among_all = functional.cross_entropy(logits, best, reduction="none")
+        among_inside = functional.cross_entropy(inside, best, reduction="none")
+        return _mean(among_all - among_inside, weight)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """[batch, classes], calibrated."""

@@ -55,7 +55,12 @@ class Decoder(nn.Module):
         start, end = self._spans(target)
         below = (self.positions >= start) & (self.positions < end)
         inside = torch.where(below, logits, -math.inf)
-        return _mean(logits.logsumexp(1) - inside.logsumexp(1), weight)
+        # P(concept) = P(class) / P(class | concept), for any class below it. These two
+        # fused losses take half the time of two logsumexps.
+        best = inside.argmax(1)
+        among_all = functional.cross_entropy(logits, best, reduction="none")
+        among_inside = functional.cross_entropy(inside, best, reduction="none")
+        return _mean(among_all - among_inside, weight)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """[batch, classes], calibrated."""
@@ -179,47 +184,47 @@ class Head(Decoder):
         self.register_buffer("fingerprint", torch.tensor(FINGERPRINT).float())
         self.register_buffer("path_weight", torch.tensor(1.0))
         self.direct = nn.Linear(in_features, len(CLASSES))
-        self.root = nn.Linear(in_features, 192)
+        self.root = nn.Linear(in_features, 144)
         # A concept's layer yields its gate, its children's hidden vectors and its
         # classes' logits. The number in its name is its place in GATES.
-        self.living_thing_0 = nn.Linear(64, 141)
-        self.chordate_1 = nn.Linear(64, 217)
-        self.bird_2 = nn.Linear(64, 84)
-        self.reptile_3 = nn.Linear(64, 68)
-        self.diapsid_4 = nn.Linear(62, 32)
-        self.invertebrate_5 = nn.Linear(64, 79)
-        self.arthropod_6 = nn.Linear(64, 75)
+        self.living_thing_0 = nn.Linear(48, 109)
+        self.chordate_1 = nn.Linear(48, 169)
+        self.bird_2 = nn.Linear(48, 84)
+        self.reptile_3 = nn.Linear(48, 54)
+        self.diapsid_4 = nn.Linear(48, 32)
+        self.invertebrate_5 = nn.Linear(48, 63)
+        self.arthropod_6 = nn.Linear(48, 69)
         self.aquatic_bird_7 = nn.Linear(48, 25)
-        self.mammal_8 = nn.Linear(64, 145)
-        self.carnivore_9 = nn.Linear(64, 93)
-        self.canine_10 = nn.Linear(64, 162)
-        self.hunting_dog_11 = nn.Linear(64, 90)
-        self.terrier_12 = nn.Linear(52, 27)
-        self.working_dog_13 = nn.Linear(60, 31)
-        self.insect_14 = nn.Linear(54, 28)
+        self.mammal_8 = nn.Linear(48, 129)
+        self.carnivore_9 = nn.Linear(48, 77)
+        self.canine_10 = nn.Linear(48, 134)
+        self.hunting_dog_11 = nn.Linear(48, 86)
+        self.terrier_12 = nn.Linear(48, 27)
+        self.working_dog_13 = nn.Linear(48, 31)
+        self.insect_14 = nn.Linear(48, 28)
         self.primate_15 = nn.Linear(40, 21)
-        self.artifact_16 = nn.Linear(64, 273)
-        self.instrumentality_17 = nn.Linear(64, 376)
-        self.device_18 = nn.Linear(64, 176)
-        self.commodity_19 = nn.Linear(64, 79)
-        self.clothing_20 = nn.Linear(64, 76)
-        self.garment_21 = nn.Linear(52, 27)
-        self.musical_instrument_22 = nn.Linear(52, 27)
-        self.conveyance_23 = nn.Linear(64, 113)
+        self.artifact_16 = nn.Linear(48, 209)
+        self.instrumentality_17 = nn.Linear(48, 296)
+        self.device_18 = nn.Linear(48, 166)
+        self.commodity_19 = nn.Linear(48, 63)
+        self.clothing_20 = nn.Linear(48, 72)
+        self.garment_21 = nn.Linear(48, 27)
+        self.musical_instrument_22 = nn.Linear(48, 27)
+        self.conveyance_23 = nn.Linear(48, 97)
         self.craft_24 = nn.Linear(40, 21)
-        self.structure_25 = nn.Linear(64, 56)
-        self.wheeled_vehicle_26 = nn.Linear(64, 76)
-        self.self_propelled_vehicle_27 = nn.Linear(62, 54)
+        self.structure_25 = nn.Linear(48, 56)
+        self.wheeled_vehicle_26 = nn.Linear(48, 62)
+        self.self_propelled_vehicle_27 = nn.Linear(48, 54)
         self.motor_vehicle_28 = nn.Linear(44, 23)
-        self.instrument_29 = nn.Linear(54, 28)
-        self.container_30 = nn.Linear(64, 69)
-        self.equipment_31 = nn.Linear(64, 37)
-        self.implement_32 = nn.Linear(64, 37)
-        self.covering_33 = nn.Linear(64, 68)
+        self.instrument_29 = nn.Linear(48, 28)
+        self.container_30 = nn.Linear(48, 69)
+        self.equipment_31 = nn.Linear(48, 37)
+        self.implement_32 = nn.Linear(48, 37)
+        self.covering_33 = nn.Linear(48, 64)
         self.furnishing_34 = nn.Linear(44, 23)
         self.vessel_35 = nn.Linear(40, 21)
-        self.protective_covering_36 = nn.Linear(52, 27)
-        self.matter_37 = nn.Linear(64, 56)
+        self.protective_covering_36 = nn.Linear(48, 27)
+        self.matter_37 = nn.Linear(48, 56)
         self.substance_38 = nn.Linear(42, 22)
 
     def forward(
@@ -250,21 +255,21 @@ class Head(Decoder):
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the classes and of the gates."""
         children = self.root(features)
-        living_thing_0, artifact_16, matter_37 = children.relu().split((64, 64, 64), 1)
+        living_thing_0, artifact_16, matter_37 = children.relu().split((48, 48, 48), 1)
 
         # 410 classes below living thing
         gate_0, children, logits_0 = self.living_thing_0(living_thing_0).split(
-            (1, 128, 12), 1
+            (1, 96, 12), 1
         )
         chordate_1, invertebrate_5 = (children.relu() * gate_0.sigmoid()).split(
-            (64, 64), 1
+            (48, 48), 1
         )
         path_0 = functional.softplus(gate_0, beta=-1)
 
         # 337 classes below chordate
-        gate_1, children, logits_1 = self.chordate_1(chordate_1).split((1, 192, 24), 1)
+        gate_1, children, logits_1 = self.chordate_1(chordate_1).split((1, 144, 24), 1)
         bird_2, reptile_3, mammal_8 = (children.relu() * gate_1.sigmoid()).split(
-            (64, 64, 64), 1
+            (48, 48, 48), 1
         )
         path_1 = path_0 + functional.softplus(gate_1, beta=-1)
 
@@ -274,7 +279,7 @@ class Head(Decoder):
         path_2 = path_1 + functional.softplus(gate_2, beta=-1)
 
         # 36 classes below reptile
-        gate_3, children, logits_3 = self.reptile_3(reptile_3).split((1, 62, 5), 1)
+        gate_3, children, logits_3 = self.reptile_3(reptile_3).split((1, 48, 5), 1)
         diapsid_4 = children.relu() * gate_3.sigmoid()
         path_3 = path_1 + functional.softplus(gate_3, beta=-1)
 
@@ -284,13 +289,13 @@ class Head(Decoder):
 
         # 61 classes below invertebrate
         gate_5, children, logits_5 = self.invertebrate_5(invertebrate_5).split(
-            (1, 64, 14), 1
+            (1, 48, 14), 1
         )
         arthropod_6 = children.relu() * gate_5.sigmoid()
         path_5 = path_0 + functional.softplus(gate_5, beta=-1)
 
         # 47 classes below arthropod
-        gate_6, children, logits_6 = self.arthropod_6(arthropod_6).split((1, 54, 20), 1)
+        gate_6, children, logits_6 = self.arthropod_6(arthropod_6).split((1, 48, 20), 1)
         insect_14 = children.relu() * gate_6.sigmoid()
         path_6 = path_5 + functional.softplus(gate_6, beta=-1)
 
@@ -299,27 +304,27 @@ class Head(Decoder):
         path_7 = path_2 + functional.softplus(gate_7, beta=-1)
 
         # 218 classes below mammal
-        gate_8, children, logits_8 = self.mammal_8(mammal_8).split((1, 104, 40), 1)
+        gate_8, children, logits_8 = self.mammal_8(mammal_8).split((1, 88, 40), 1)
         carnivore_9, primate_15 = (children.relu() * gate_8.sigmoid()).split(
-            (64, 40), 1
+            (48, 40), 1
         )
         path_8 = path_1 + functional.softplus(gate_8, beta=-1)
 
         # 158 classes below carnivore
-        gate_9, children, logits_9 = self.carnivore_9(carnivore_9).split((1, 64, 28), 1)
+        gate_9, children, logits_9 = self.carnivore_9(carnivore_9).split((1, 48, 28), 1)
         canine_10 = children.relu() * gate_9.sigmoid()
         path_9 = path_8 + functional.softplus(gate_9, beta=-1)
 
         # 130 classes below canine
-        gate_10, children, logits_10 = self.canine_10(canine_10).split((1, 124, 37), 1)
+        gate_10, children, logits_10 = self.canine_10(canine_10).split((1, 96, 37), 1)
         hunting_dog_11, working_dog_13 = (children.relu() * gate_10.sigmoid()).split(
-            (64, 60), 1
+            (48, 48), 1
         )
         path_10 = path_9 + functional.softplus(gate_10, beta=-1)
 
         # 63 classes below hunting dog
         gate_11, children, logits_11 = self.hunting_dog_11(hunting_dog_11).split(
-            (1, 52, 37), 1
+            (1, 48, 37), 1
         )
         terrier_12 = children.relu() * gate_11.sigmoid()
         path_11 = path_10 + functional.softplus(gate_11, beta=-1)
@@ -342,17 +347,17 @@ class Head(Decoder):
 
         # 522 classes below artifact
         gate_16, children, logits_16 = self.artifact_16(artifact_16).split(
-            (1, 256, 16), 1
+            (1, 192, 16), 1
         )
         instrumentality_17, commodity_19, structure_25, covering_33 = (
             children.relu() * gate_16.sigmoid()
-        ).split((64, 64, 64, 64), 1)
+        ).split((48, 48, 48, 48), 1)
         path_16 = functional.softplus(gate_16, beta=-1)
 
         # 347 classes below instrumentality
         gate_17, children, logits_17 = self.instrumentality_17(
             instrumentality_17
-        ).split((1, 364, 11), 1)
+        ).split((1, 284, 11), 1)
         (
             device_18,
             conveyance_23,
@@ -360,26 +365,26 @@ class Head(Decoder):
             equipment_31,
             implement_32,
             furnishing_34,
-        ) = (children.relu() * gate_17.sigmoid()).split((64, 64, 64, 64, 64, 44), 1)
+        ) = (children.relu() * gate_17.sigmoid()).split((48, 48, 48, 48, 48, 44), 1)
         path_17 = path_16 + functional.softplus(gate_17, beta=-1)
 
         # 122 classes below device
-        gate_18, children, logits_18 = self.device_18(device_18).split((1, 106, 69), 1)
+        gate_18, children, logits_18 = self.device_18(device_18).split((1, 96, 69), 1)
         musical_instrument_22, instrument_29 = (
             children.relu() * gate_18.sigmoid()
-        ).split((52, 54), 1)
+        ).split((48, 48), 1)
         path_18 = path_17 + functional.softplus(gate_18, beta=-1)
 
         # 63 classes below commodity
         gate_19, children, logits_19 = self.commodity_19(commodity_19).split(
-            (1, 64, 14), 1
+            (1, 48, 14), 1
         )
         clothing_20 = children.relu() * gate_19.sigmoid()
         path_19 = path_16 + functional.softplus(gate_19, beta=-1)
 
         # 49 classes below clothing
         gate_20, children, logits_20 = self.clothing_20(clothing_20).split(
-            (1, 52, 23), 1
+            (1, 48, 23), 1
         )
         garment_21 = children.relu() * gate_20.sigmoid()
         path_20 = path_19 + functional.softplus(gate_20, beta=-1)
@@ -396,10 +401,10 @@ class Head(Decoder):
 
         # 72 classes below conveyance
         gate_23, children, logits_23 = self.conveyance_23(conveyance_23).split(
-            (1, 104, 8), 1
+            (1, 88, 8), 1
         )
         craft_24, wheeled_vehicle_26 = (children.relu() * gate_23.sigmoid()).split(
-            (40, 64), 1
+            (40, 48), 1
         )
         path_23 = path_17 + functional.softplus(gate_23, beta=-1)
 
@@ -414,7 +419,7 @@ class Head(Decoder):
         # 44 classes below wheeled vehicle
         gate_26, children, logits_26 = self.wheeled_vehicle_26(
             wheeled_vehicle_26
-        ).split((1, 62, 13), 1)
+        ).split((1, 48, 13), 1)
         self_propelled_vehicle_27 = children.relu() * gate_26.sigmoid()
         path_26 = path_23 + functional.softplus(gate_26, beta=-1)
 
@@ -450,7 +455,7 @@ class Head(Decoder):
 
         # 41 classes below covering
         gate_33, children, logits_33 = self.covering_33(covering_33).split(
-            (1, 52, 15), 1
+            (1, 48, 15), 1
         )
         protective_covering_36 = children.relu() * gate_33.sigmoid()
         path_33 = path_16 + functional.softplus(gate_33, beta=-1)
@@ -2498,4 +2503,4 @@ GATES: tuple[int, ...] = tuple(map(int, _GATE_TABLE.split()))
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 18
 SIDE = math.isqrt(len(CLASSES) - 1) + 1
-FINGERPRINT = list(bytes.fromhex("5a09895a7e6f562fb6f876f3c33ade43"))
+FINGERPRINT = list(bytes.fromhex("665de7a40980871293f6d9561af05c8c"))

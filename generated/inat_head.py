@@ -55,7 +55,12 @@ class Decoder(nn.Module):
         start, end = self._spans(target)
         below = (self.positions >= start) & (self.positions < end)
         inside = torch.where(below, logits, -math.inf)
-        return _mean(logits.logsumexp(1) - inside.logsumexp(1), weight)
+        # P(concept) = P(class) / P(class | concept), for any class below it. These two
+        # fused losses take half the time of two logsumexps.
+        best = inside.argmax(1)
+        among_all = functional.cross_entropy(logits, best, reduction="none")
+        among_inside = functional.cross_entropy(inside, best, reduction="none")
+        return _mean(among_all - among_inside, weight)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """[batch, classes], calibrated."""
@@ -179,32 +184,32 @@ class Head(Decoder):
         self.register_buffer("fingerprint", torch.tensor(FINGERPRINT).float())
         self.register_buffer("path_weight", torch.tensor(1.0))
         self.direct = nn.Linear(in_features, len(CLASSES))
-        self.root = nn.Linear(in_features, 192)
+        self.root = nn.Linear(in_features, 144)
         # A concept's layer yields its gate, its children's hidden vectors and its
         # classes' logits. The number in its name is its place in GATES.
-        self.animalia_0 = nn.Linear(64, 265)
-        self.arthropoda_1 = nn.Linear(64, 864)
-        self.lepidoptera_2 = nn.Linear(64, 1118)
-        self.nymphalidae_3 = nn.Linear(64, 182)
-        self.odonata_4 = nn.Linear(64, 253)
-        self.chordata_5 = nn.Linear(64, 431)
-        self.actinopterygii_6 = nn.Linear(64, 370)
-        self.aves_7 = nn.Linear(64, 746)
-        self.passeriformes_8 = nn.Linear(64, 578)
-        self.mammalia_9 = nn.Linear(64, 235)
-        self.reptilia_10 = nn.Linear(64, 104)
-        self.squamata_11 = nn.Linear(64, 246)
-        self.mollusca_12 = nn.Linear(64, 130)
-        self.gastropoda_13 = nn.Linear(64, 198)
-        self.fungi_14 = nn.Linear(64, 163)
-        self.basidiomycota_15 = nn.Linear(64, 224)
-        self.plantae_16 = nn.Linear(64, 393)
-        self.liliopsida_17 = nn.Linear(64, 318)
-        self.asparagales_18 = nn.Linear(64, 200)
-        self.magnoliopsida_19 = nn.Linear(64, 1580)
-        self.asterales_20 = nn.Linear(64, 379)
-        self.caryophyllales_21 = nn.Linear(64, 197)
-        self.lamiales_22 = nn.Linear(64, 241)
+        self.animalia_0 = nn.Linear(48, 217)
+        self.arthropoda_1 = nn.Linear(48, 832)
+        self.lepidoptera_2 = nn.Linear(48, 1102)
+        self.nymphalidae_3 = nn.Linear(48, 182)
+        self.odonata_4 = nn.Linear(48, 253)
+        self.chordata_5 = nn.Linear(48, 367)
+        self.actinopterygii_6 = nn.Linear(48, 370)
+        self.aves_7 = nn.Linear(48, 730)
+        self.passeriformes_8 = nn.Linear(48, 578)
+        self.mammalia_9 = nn.Linear(48, 235)
+        self.reptilia_10 = nn.Linear(48, 88)
+        self.squamata_11 = nn.Linear(48, 246)
+        self.mollusca_12 = nn.Linear(48, 114)
+        self.gastropoda_13 = nn.Linear(48, 198)
+        self.fungi_14 = nn.Linear(48, 147)
+        self.basidiomycota_15 = nn.Linear(48, 224)
+        self.plantae_16 = nn.Linear(48, 361)
+        self.liliopsida_17 = nn.Linear(48, 302)
+        self.asparagales_18 = nn.Linear(48, 200)
+        self.magnoliopsida_19 = nn.Linear(48, 1532)
+        self.asterales_20 = nn.Linear(48, 379)
+        self.caryophyllales_21 = nn.Linear(48, 197)
+        self.lamiales_22 = nn.Linear(48, 241)
 
     def forward(
         self,
@@ -234,27 +239,27 @@ class Head(Decoder):
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the classes and of the gates."""
         children = self.root(features)
-        animalia_0, fungi_14, plantae_16 = children.relu().split((64, 64, 64), 1)
+        animalia_0, fungi_14, plantae_16 = children.relu().split((48, 48, 48), 1)
 
         # 4,874 classes below Animalia
-        gate_0, children, logits_0 = self.animalia_0(animalia_0).split((1, 192, 72), 1)
+        gate_0, children, logits_0 = self.animalia_0(animalia_0).split((1, 144, 72), 1)
         arthropoda_1, chordata_5, mollusca_12 = (
             children.relu() * gate_0.sigmoid()
-        ).split((64, 64, 64), 1)
+        ).split((48, 48, 48), 1)
         path_0 = functional.softplus(gate_0, beta=-1)
 
         # 2,221 classes below Arthropoda
         gate_1, children, logits_1 = self.arthropoda_1(arthropoda_1).split(
-            (1, 128, 735), 1
+            (1, 96, 735), 1
         )
         lepidoptera_2, odonata_4 = (children.relu() * gate_1.sigmoid()).split(
-            (64, 64), 1
+            (48, 48), 1
         )
         path_1 = path_0 + functional.softplus(gate_1, beta=-1)
 
         # 1,234 classes below Lepidoptera
         gate_2, children, logits_2 = self.lepidoptera_2(lepidoptera_2).split(
-            (1, 64, 1053), 1
+            (1, 48, 1053), 1
         )
         nymphalidae_3 = children.relu() * gate_2.sigmoid()
         path_2 = path_1 + functional.softplus(gate_2, beta=-1)
@@ -268,10 +273,10 @@ class Head(Decoder):
         path_4 = path_1 + functional.softplus(gate_4, beta=-1)
 
         # 2,319 classes below Chordata
-        gate_5, children, logits_5 = self.chordata_5(chordata_5).split((1, 256, 174), 1)
+        gate_5, children, logits_5 = self.chordata_5(chordata_5).split((1, 192, 174), 1)
         actinopterygii_6, aves_7, mammalia_9, reptilia_10 = (
             children.relu() * gate_5.sigmoid()
-        ).split((64, 64, 64, 64), 1)
+        ).split((48, 48, 48, 48), 1)
         path_5 = path_0 + functional.softplus(gate_5, beta=-1)
 
         # 369 classes below Actinopterygii
@@ -279,7 +284,7 @@ class Head(Decoder):
         path_6 = path_5 + functional.softplus(gate_6, beta=-1)
 
         # 1,258 classes below Aves
-        gate_7, children, logits_7 = self.aves_7(aves_7).split((1, 64, 681), 1)
+        gate_7, children, logits_7 = self.aves_7(aves_7).split((1, 48, 681), 1)
         passeriformes_8 = children.relu() * gate_7.sigmoid()
         path_7 = path_5 + functional.softplus(gate_7, beta=-1)
 
@@ -293,7 +298,7 @@ class Head(Decoder):
 
         # 284 classes below Reptilia
         gate_10, children, logits_10 = self.reptilia_10(reptilia_10).split(
-            (1, 64, 39), 1
+            (1, 48, 39), 1
         )
         squamata_11 = children.relu() * gate_10.sigmoid()
         path_10 = path_5 + functional.softplus(gate_10, beta=-1)
@@ -304,7 +309,7 @@ class Head(Decoder):
 
         # 262 classes below Mollusca
         gate_12, children, logits_12 = self.mollusca_12(mollusca_12).split(
-            (1, 64, 65), 1
+            (1, 48, 65), 1
         )
         gastropoda_13 = children.relu() * gate_12.sigmoid()
         path_12 = path_0 + functional.softplus(gate_12, beta=-1)
@@ -314,7 +319,7 @@ class Head(Decoder):
         path_13 = path_12 + functional.softplus(gate_13, beta=-1)
 
         # 321 classes below Fungi
-        gate_14, children, logits_14 = self.fungi_14(fungi_14).split((1, 64, 98), 1)
+        gate_14, children, logits_14 = self.fungi_14(fungi_14).split((1, 48, 98), 1)
         basidiomycota_15 = children.relu() * gate_14.sigmoid()
         path_14 = functional.softplus(gate_14, beta=-1)
 
@@ -324,16 +329,16 @@ class Head(Decoder):
 
         # 2,917 classes below Plantae
         gate_16, children, logits_16 = self.plantae_16(plantae_16).split(
-            (1, 128, 264), 1
+            (1, 96, 264), 1
         )
         liliopsida_17, magnoliopsida_19 = (children.relu() * gate_16.sigmoid()).split(
-            (64, 64), 1
+            (48, 48), 1
         )
         path_16 = functional.softplus(gate_16, beta=-1)
 
         # 452 classes below Liliopsida
         gate_17, children, logits_17 = self.liliopsida_17(liliopsida_17).split(
-            (1, 64, 253), 1
+            (1, 48, 253), 1
         )
         asparagales_18 = children.relu() * gate_17.sigmoid()
         path_17 = path_16 + functional.softplus(gate_17, beta=-1)
@@ -344,11 +349,11 @@ class Head(Decoder):
 
         # 2,201 classes below Magnoliopsida
         gate_19, children, logits_19 = self.magnoliopsida_19(magnoliopsida_19).split(
-            (1, 192, 1387), 1
+            (1, 144, 1387), 1
         )
         asterales_20, caryophyllales_21, lamiales_22 = (
             children.relu() * gate_19.sigmoid()
-        ).split((64, 64, 64), 1)
+        ).split((48, 48, 48), 1)
         path_19 = path_16 + functional.softplus(gate_19, beta=-1)
 
         # 378 classes below Asterales
@@ -14602,4 +14607,4 @@ GATES: tuple[int, ...] = tuple(map(int, _GATE_TABLE.split()))
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 7
 SIDE = math.isqrt(len(CLASSES) - 1) + 1
-FINGERPRINT = list(bytes.fromhex("aace9cd5a2d47c75aebc3fd649212629"))
+FINGERPRINT = list(bytes.fromhex("c699d55c5eec9a114e71959e72b3cd18"))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..compiler.wording import printable
+
 # What a spreadsheet would take for the start of a formula, or strip before one.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -90,13 +92,6 @@ def _shown(node: Node) -> str:
 
 def _percent(probability: float) -> str:
     return f"{probability:.1%}" if 0.99 < probability < 0.9995 else f"{probability:.0%}"
-
-
-def printable(line: str) -> str:
-    """A name or a path must not be able to steer the terminal."""
-    if line.isprintable():
-        return line
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
 def as_cell(value: str | float | None) -> str | float | None:

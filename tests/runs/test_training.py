@@ -10,7 +10,7 @@ from tiny_photos import tiny_backbone, write_photos
 from hiergen.compiler.errors import HiergenError
 from hiergen.runtime import Training, load, train
 
-FOLDERS = ("fruit/apple", "fruit/pear", "roots/beet", "roots/yam", "rice")
+FOLDERS = ("fruit/apple", "fruit/pear", "roots/beet", "roots/yam", "salt")
 
 
 @pytest.fixture
@@ -26,12 +26,12 @@ def test_photos_from_folders_to_answers(hiergen, tmp_path):
     assert trained.status == 0, trained.err
     assert "95% accuracy (estimated)" in trained.out
     lines = hiergen("predict", folder, tmp_path / "test", "--json").out.splitlines()
-    expected = [photo.parent.name for photo in photos]
+    expected = [photo.parent.name for photo in sorted(photos)]
     assert [json.loads(line)["class"] for line in lines] == expected
     evaluated = hiergen("evaluate", folder, tmp_path / "test", "--json")
     assert json.loads(evaluated.out)["top1"] == 1
     mixed = load(folder).predict([Image.open(photos[0]), photos[-1]])
-    assert [prediction.class_id for prediction in mixed] == ["pear", "rice"]
+    assert [prediction.class_id for prediction in mixed] == ["pear", "salt"]
 
     photos[0].write_bytes(b"not a photo")
     partly = hiergen("predict", folder, tmp_path / "test", "--json")
