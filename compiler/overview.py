@@ -115,7 +115,8 @@ def count_parameters(blueprint: Blueprint, in_features: int) -> int:
         linear += [(layer.inputs, layer.outputs) for layer in ir.layers]
     if blueprint.head == "sgca":
         width, labels = blueprint.label_width, len(tree) - 1
-        attention = [(width, width), (in_features, width)] * 2
+        attention = [(width, width)] * 2
+        unbiased += 2 * in_features * width * blueprint.blocks
         mlp, norms = [(width, 4 * width), (4 * width, width)], [(1, width)] * 2
         linear += [*(attention + mlp + norms) * blueprint.blocks, (width, 1)]
         unbiased += 0 if paper else labels * width

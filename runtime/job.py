@@ -17,7 +17,7 @@ from .data import Data, Rows, read_data
 from .examples import Examples
 from .extraction import extract
 from .fitting import FitSettings, Fitted, fit
-from .head_needs import with_label_vectors, with_levels
+from .head_needs import check_epochs, with_label_vectors, with_levels
 from .inputs import head_features
 from .labelled import Labelled, background_of, label_map_of, label_rows
 from .overlap import without_overlap
@@ -118,6 +118,7 @@ def prepare(
     training = label_rows(rows, tree, label_map)
     validation = held_out(settings.val, "--val")
     shape = options.shape
+    check_epochs(shape, settings)
     blueprint = with_levels(blueprint, shape, rows, validation and validation.rows)
     blueprint, label_vectors = with_label_vectors(blueprint, shape, settings)
     return Job(

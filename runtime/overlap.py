@@ -13,6 +13,8 @@ from .data import Rows
 
 log = logging.getLogger(__name__)
 
+SAMPLE = 32
+
 
 def without_overlap(rows: Rows, used: Iterable[Rows], option: str) -> Rows:
     """The rows whose photo or features are in none of `used`."""
@@ -37,6 +39,11 @@ def without_overlap(rows: Rows, used: Iterable[Rows], option: str) -> Rows:
         if isinstance(column, np.ndarray | tuple)
     }
     return replace(rows, **columns)
+
+
+def sample_of(rows: Rows) -> list[str]:
+    """Digests of a few of the rows' photos, by which a run can know them again."""
+    return [key.hex() for key in sorted(photo_keys(rows.photos or ()))[:SAMPLE]]
 
 
 def _keys(rows: Rows) -> Iterable[bytes]:

@@ -26,6 +26,7 @@ from .fitting.attributes import fit_attribute_layer
 from .fitting.levels import fit_level_predictor
 from .heads import Head, build_head
 from .job import Extracted, Job, prepare
+from .overlap import sample_of
 from .run import Run
 from .run_format import MANIFEST, check_destination, load, save
 from .settings import Training
@@ -162,6 +163,7 @@ def finish(
         "hiergen": version("hiergen"),
         "rows": len(job.training.rows),
         "job": digest,
+        "photo_sample": sample_of(job.training.rows),
         "seed": settings.seed,
         "fit": fitted.record | extras,
         "held_out": summarise_held_out(

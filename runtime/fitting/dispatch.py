@@ -8,6 +8,7 @@ from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
 from ...compiler.tree import Tree
 from ..examples import Examples
+from .attention import fit_attention
 from .blend import fit_blend
 from .labels import class_counts
 from .paper import fit_paper
@@ -33,6 +34,8 @@ def fit(
     _warn_of_missing_classes(blueprint.tree, examples.targets)
     if blueprint.paper:
         return fit_paper(blueprint, examples, validation, settings)
+    if blueprint.head == "sgca":
+        return fit_attention(blueprint, examples, validation, settings)
     return fit_blend(blueprint, examples, validation, settings)
 
 
