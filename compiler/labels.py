@@ -7,9 +7,10 @@ from pathlib import Path
 
 from .errors import HiergenError
 from .graph import reach
-from .matching import EVERYTHING_BELOW, Matcher, report_inexact, splits
+from .matching import EVERYTHING_BELOW, Matcher, report_inexact
 from .ontology import Ontology
 from .readers.table import read_table
+from .spelling import splits
 from .tree import Tree
 
 log = logging.getLogger(__name__)

@@ -1,16 +1,16 @@
 """Find the node that a piece of text names."""
 
 import logging
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from unicodedata import normalize
 
 from .errors import HiergenError
 from .graph import Graph, reach
 from .ontology import Ontology
+from .spelling import fold, fold_unnumbered, own_number, skeleton, splits, steps_of
 from .tree import Tree
 
 log = logging.getLogger(__name__)
@@ -18,40 +18,10 @@ log = logging.getLogger(__name__)
 EVERYTHING_BELOW = "/*"
 """Ends the id of the concept above a selected inner node."""
 
-_SEPARATOR = r"[\s_\-–—.,:;/\\>|'’()]"
-_SEPARATORS = re.compile(f"{_SEPARATOR}+")
-_BETWEEN_DIGITS = re.compile(rf"(?<=\d){_SEPARATOR}+(?=\d)")
-_LEADING_NUMBER = re.compile(rf"\s*(\d+){_SEPARATOR}+(?=.*[^\W\d_])")
-_STEP = re.compile(r"\s*[/>\\;|]\s*")
 _MOST_SUGGESTIONS = 50
 
 Found = dict[str, list[str]]
 """The candidate nodes of each text that has any."""
-
-
-def fold(text: str) -> str:
-    """Without case and separators, though "1.5" stays apart from "15"."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    return _SEPARATORS.sub("", _BETWEEN_DIGITS.sub("\0", text)) or text
-
-
-def _unnumbered(text: str) -> str:
-    number = _LEADING_NUMBER.match(text)
-    return fold(text[number.end() :] if number else text)
-
-
-def _number(text: str) -> str | None:
-    """A leading number that may be part of the name, unlike "007" or "7."."""
-    number = _LEADING_NUMBER.match(text)
-    if not number or number[1].startswith("0") or number[0].rstrip().endswith("."):
-        return None
-    return number[1]
-
-
-def splits(text: str) -> list[tuple[str, str]]:
-    """Each way to cut a path in two, the longest tail first."""
-    cuts = ((text[: cut.start()], text[cut.end() :]) for cut in _STEP.finditer(text))
-    return [(head, tail) for head, tail in cuts if head and tail]
 
 
 @dataclass
@@ -106,7 +76,7 @@ class Matcher:
     def match(
         self, texts: Iterable[str], label_map: Mapping[str, str] | None = None
     ) -> Matches:
-        wanted = {text: _mapped(text, label_map) for text in texts}
+        wanted = _apply(label_map, texts)
         found = self._exact(set(wanted.values()))
         found |= self._paths(set(wanted.values()) - found.keys())
         exact = set(found)
@@ -129,17 +99,17 @@ class Matcher:
 
         known = [*self.names.values(), *self.parents]
         plain = [utils.default_process(text) for text in known]
-        count = len(leftovers)
+        mapped, count = _apply(label_map, leftovers), len(leftovers)
         subject = "1 name matches" if count == 1 else f"{count:,} names match"
         lines = [f"{subject} no single node of {self.hierarchy}:"]
         for position, (text, candidates) in enumerate(leftovers.items()):
-            key = _mapped(text, label_map)
+            key = mapped[text]
             line = f'  "{text}"' + (f', mapped to "{key}",' if key != text else "")
             if candidates:
                 line += " could be " + " or ".join(map(self._locate, candidates))
             else:
                 line += " is unknown"
-                last = utils.default_process(_STEP.split(key)[-1] or key)
+                last = utils.default_process(steps_of(key)[-1])
                 if position < _MOST_SUGGESTIONS and (
                     nearest := process.extractOne(last, plain, scorer=ratio)
                 ):
@@ -167,15 +137,13 @@ class Matcher:
         yield from ((name, node) for node, name in self.names.items() if name != node)
         yield from ((key, node) for node, keys in self.aliases.items() for key in keys)
 
-    def _scan(self, texts: set[str], form: Callable[[str], str]) -> Found:
-        forms = {text: form(text) for text in texts}
-        keys = ((form(key), node) for key, node in self._all_keys())
-        found = _collect(keys, set(forms.values()))
-        return {text: found[key] for text, key in forms.items() if key in found}
-
     def _loose(self, texts: set[str]) -> Found:
-        found = self._scan(texts, fold)
-        renumbered = self._scan(texts - found.keys(), _unnumbered)
+        wanted = set(map(skeleton, texts))
+        keys = (
+            [p for p in self._all_keys() if skeleton(p[0]) in wanted] if texts else []
+        )
+        found = _collect_by(fold, keys, texts)
+        renumbered = _collect_by(fold_unnumbered, keys, texts - found.keys())
         for text, nodes in renumbered.items():
             # "4 door" is not "2 door".
             fitting = [node for node in nodes if self._number_fits(text, node)]
@@ -184,14 +152,15 @@ class Matcher:
         return found
 
     def _number_fits(self, text: str, node: str) -> bool:
-        number, rest = _number(text), _unnumbered(text)
-        keys = (key for key in self._keys(node) if _unnumbered(key) == rest)
-        return number is None or any(_number(key) in (None, number) for key in keys)
+        number, rest = own_number(text), fold_unnumbered(text)
+        keys = (key for key in self._keys(node) if fold_unnumbered(key) == rest)
+        return number is None or any(own_number(key) in (None, number) for key in keys)
 
     def _paths(self, texts: set[str]) -> Found:
         """Texts that spell out the way down to a node, step by step."""
         cuts = {text: splits(text) for text in texts}
-        ends = self._scan({tail for cut in cuts.values() for _, tail in cut}, str)
+        tails = {tail for cut in cuts.values() for _, tail in cut}
+        ends = _collect(self._all_keys(), tails)
         found = {}
         for text, cut in cuts.items():
             starts = [
@@ -223,7 +192,7 @@ class Matcher:
         """Paths through another hierarchy, such as nested folders, by their end."""
         cuts = {text: cut for text in texts if (cut := splits(text))}
         parts = {tail for cut in cuts.values() for _, tail in cut}
-        parts.update(step for text in cuts for step in _STEP.split(text) if step)
+        parts.update(step for text in cuts for step in steps_of(text))
         named = self._exact(parts)
         named |= self._loose(parts - named.keys())
         agreeing: Found = {}
@@ -232,7 +201,7 @@ class Matcher:
             head, tail = next((pair for pair in cut if pair[1] in named), ("", ""))
             if not tail:
                 continue
-            steps = [named[step] for step in _STEP.split(head) if step in named]
+            steps = [named[step] for step in steps_of(head) if step in named]
             fitting = [node for node in named[tail] if self._is_below(node, steps)]
             (agreeing if fitting else moved)[text] = fitting or named[tail]
         # "Fruit/Avocado" may now be a vegetable. But "Juice/Apple" is another thing
@@ -283,12 +252,26 @@ def report_inexact(matches: Matches, source: str) -> None:
     )
 
 
-def _mapped(text: str, label_map: Mapping[str, str] | None) -> str:
-    """A map may name a nested folder by its whole path or by the end of it."""
+def _apply(label_map: Mapping[str, str] | None, texts: Iterable[str]) -> dict[str, str]:
+    """What each text stands for. A map may name a nested folder by the end of its
+    path. Accents may be composed or not, as they differ in folder names on a Mac."""
     if not label_map:
-        return text
-    keys = (text, *(tail for _, tail in splits(text)))
-    return next((label_map[key] for key in keys if key in label_map), text)
+        return {text: text for text in texts}
+    composed = {normalize("NFC", label): node for label, node in label_map.items()}
+    mapped = {}
+    for text in texts:
+        keys = (text, *(tail for _, tail in splits(text)))
+        nodes = (composed.get(normalize("NFC", key)) for key in keys)
+        mapped[text] = next(filter(None, nodes), text)
+    return mapped
+
+
+def _collect_by(
+    form: Callable[[str], str], keys: Iterable[tuple[str, str]], texts: set[str]
+) -> Found:
+    forms = {text: form(text) for text in texts}
+    found = _collect(((form(key), node) for key, node in keys), set(forms.values()))
+    return {text: found[key] for text, key in forms.items() if key in found}
 
 
 def _collect(keys: Iterable[tuple[str, str]], wanted: Collection[str]) -> Found:

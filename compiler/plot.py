@@ -49,7 +49,7 @@ class Panel:
 
     @property
     def width(self) -> float:
-        return min(max(3, self.columns) * COLUMN, MOST_WIDTH)
+        return min(max(4, self.columns) * COLUMN, MOST_WIDTH)
 
 
 def plot(blueprint: Blueprint, path: Path | str, force: bool = False) -> None:

@@ -67,6 +67,10 @@ def select_tree(
     tree, places = _build(ontology, classes, chosen)
     if any(len(parents) > 1 for parents in graph.values()):
         tree = replace(tree, incomplete=_incomplete(tree, places, graph, order))
+    elif (before := ontology.tree) is not None:
+        lacking = (tree.index.get(before.ids[place]) for place in before.incomplete)
+        concepts = sorted(p for p in lacking if p is not None and p > tree.root)
+        tree = replace(tree, incomplete=tuple(concepts))
     refuse_incomplete(tree, labelled, _LABELS)
     relevant = [f for f in findings if not f.nodes or graph.keys() & f.nodes]
     return tree, [*relevant, *_dropped_edges(ontology, graph, chosen, places)]

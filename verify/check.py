@@ -65,7 +65,7 @@ def check_source(source: Path | str, options: Options = Options()) -> Report:
         deadline=None,
         phases=[Phase.generate],
         report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
+        suppress_health_check=[HealthCheck.too_slow],
         verbosity=Verbosity.quiet,
     )
     @given(trial=trials(blueprint))

@@ -93,8 +93,8 @@ def test_a_concept_that_repeats_its_only_class_is_no_rival():
 
 
 def test_a_label_map_serves_the_rest():
-    label_map = {"gala2": "Gala", "PL": "pink lady"}
-    labels = ("gala2", "Fruit/PL", "Kiwi")
+    label_map = {"gala2": "Gala", "PÉ": "pink lady"}
+    labels = ("gala2", "Fruit/PE\u0301", "Kiwi")
     found = matched(tree_of(SHOP), *labels, label_map=label_map)
     assert found == ["Gala", "Pink-Lady", "Kiwi"]
 
@@ -147,7 +147,7 @@ def test_an_unseen_class_gets_its_ancestor_from_a_wider_ontology():
     [
         "label,id\nPL,Pink-Lady\n01,Gala\n",
         "PL\tPink-Lady\n01\tGala\n",
-        "\ufeffMy map\r\n\r\nNote;ID;Label\r\nnew; Pink-Lady ;PL\r\n;Gala;01\r\n;;Kiwi\r\n",
+        "\ufeffMap\r\n\r\nNote;ID;Label\r\nx; Pink-Lady ;PL\r\n;Gala;01\r\n;;Kiwi\r\n",
         "node,label\nPink-Lady,PL\nGala,01\nGala,01\n",
     ],
 )

@@ -164,3 +164,10 @@ def test_a_generated_head_keeps_its_classes_whatever_the_labels():
 def test_a_very_deep_tree_needs_no_recursion(paper):
     ontology = ontology_of(">".join(f"n{depth}" for depth in range(5000)))
     assert select_tree(ontology, paper=paper)[0].depths[0] == 4999
+
+
+def test_a_selection_from_a_generated_head_remembers_lost_classes():
+    edges = "all>animal>canine>dog; canine>wolf; all>pet>goldfish"
+    ontology = ontology_of(edges, tree=tree_of(PETS))
+    tree, _ = select_tree(ontology, Selection(exclude=("wolf",)))
+    assert tree.incomplete == (tree.index["pet"],)
