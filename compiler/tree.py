@@ -32,6 +32,8 @@ class Tree:
             raise ValueError("the classes of a tree must be its leaves")
         if any(self.parents[place] >= place for place in range(root, size)):
             raise ValueError("a concept must follow its parent")
+        if any(place not in range(root, size) for place in self.incomplete):
+            raise ValueError("only a concept can be incomplete")
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -651,10 +651,12 @@ INDEX: dict[str, int] = {node: place for place, node in enumerate(NODES)}
 ROOT = 100
 CLASSES = NODES[:ROOT]
 # The places that have a gate.
-_GATE_TABLE = """
+_GATES_TABLE = """
 101 102 103 104 105 106 107 108 109 110 111 112 113 114 115 116 117 118 119 120
 """
-GATES: tuple[int, ...] = tuple(map(int, _GATE_TABLE.split()))
+GATES: tuple[int, ...] = tuple(map(int, _GATES_TABLE.split()))
+# Concepts that lost a class to its other parent. Never use them as targets.
+INCOMPLETE: tuple[int, ...] = ()
 # Every place but the root's, each after its parent.
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 2

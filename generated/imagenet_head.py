@@ -2493,12 +2493,20 @@ INDEX: dict[str, int] = {node: place for place, node in enumerate(NODES)}
 ROOT = 1000
 CLASSES = NODES[:ROOT]
 # The places that have a gate.
-_GATE_TABLE = """
+_GATES_TABLE = """
 1004 1007 1022 1042 1047 1078 1079 1097 1104 1154 1155 1160 1166 1179 1202 1248 1271
 1272 1273 1276 1278 1279 1283 1288 1290 1298 1299 1300 1301 1303 1311 1325 1328 1331
 1339 1344 1363 1712 1713
 """
-GATES: tuple[int, ...] = tuple(map(int, _GATE_TABLE.split()))
+GATES: tuple[int, ...] = tuple(map(int, _GATES_TABLE.split()))
+# Concepts that lost a class to its other parent. Never use them as targets.
+_INCOMPLETE_TABLE = """
+1001 1260 1272 1273 1274 1284 1286 1298 1302 1303 1307 1311 1313 1325 1326 1328 1331
+1339 1344 1346 1363 1365 1366 1375 1381 1395 1396 1401 1421 1422 1423 1426 1437 1495
+1497 1503 1549 1553 1584 1593 1634 1674 1677 1688 1712 1713 1714 1716 1719 1724 1730
+1738 1739 1740 1777 1778 1786
+"""
+INCOMPLETE: tuple[int, ...] = tuple(map(int, _INCOMPLETE_TABLE.split()))
 # Every place but the root's, each after its parent.
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 18

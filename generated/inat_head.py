@@ -14598,11 +14598,13 @@ INDEX: dict[str, int] = {node: place for place, node in enumerate(NODES)}
 ROOT = 8142
 CLASSES = NODES[:ROOT]
 # The places that have a gate.
-_GATE_TABLE = """
+_GATES_TABLE = """
 8143 8158 8770 9322 9623 9882 9883 10308 10611 11128 11373 11383 11660 11735 12053 12169
 12399 12461 12493 12729 12786 13048 13407
 """
-GATES: tuple[int, ...] = tuple(map(int, _GATE_TABLE.split()))
+GATES: tuple[int, ...] = tuple(map(int, _GATES_TABLE.split()))
+# Concepts that lost a class to its other parent. Never use them as targets.
+INCOMPLETE: tuple[int, ...] = ()
 # Every place but the root's, each after its parent.
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 7

@@ -9,6 +9,7 @@ from ..signature import SIGNATURE
 from ..tree import Tree
 
 NODE_TABLE = re.compile(r'^_NODE_TABLE = r"""\r?\n(.*?)\r?\n"""', re.M | re.S)
+INCOMPLETE_TABLE = re.compile(r'^_INCOMPLETE_TABLE = """([^"]*)"""', re.M)
 
 
 def is_generated(text: str) -> bool:
@@ -33,7 +34,7 @@ def read_generated(text: str, source: str) -> Ontology:
 
 
 def read_tree(text: str, source: str) -> Tree:
-    table = NODE_TABLE.search(text)
+    table, incomplete = NODE_TABLE.search(text), INCOMPLETE_TABLE.search(text)
     try:
         rows = json.loads("[" + (table[1] if table else "").replace("\n", ",") + "]")
         if any(not isinstance(cell, str | None) for row in rows for cell in row[1:]):
@@ -46,6 +47,7 @@ def read_tree(text: str, source: str) -> Tree:
             ranks=tuple(row[3] or "" for row in rows),
             aliases=tuple(tuple(filter(None, row[4:])) for row in rows),
             class_count=parents.index(-1),
+            incomplete=tuple(map(int, incomplete[1].split())) if incomplete else (),
         )
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise HiergenError(

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from hiergen.compiler.pipeline import compile_file, plan_source
+
 ANIMALS = "group,family,name\nanimal,cats,lynx\nanimal,cats,puma\nanimal,dogs,fox\nplant,oaks,holm\n"
 
 
@@ -104,3 +106,11 @@ def test_impossible_options(hiergen, source, options, message):
     outcome = hiergen("compile", source, "-o", "head.py", *options)
     assert outcome.status == 1
     assert message in outcome.err
+
+
+def test_a_head_remembers_which_concepts_lost_a_class(source, tmp_path):
+    source.write_text("parent,child\ncanine,dog\ncanine,wolf\npet,dog\npet,goldfish\n")
+    compile_file(source, "head.py")
+    module = runpy.run_path("head.py")
+    assert [module["NODES"][place] for place in module["INCOMPLETE"]] == ["pet"]
+    assert plan_source("head.py") == plan_source(source)
