@@ -65,15 +65,22 @@ class Learner:
         self.piece_size = max(
             1, PIECE_PIXELS // math.prod(backbone.spec.preprocessing.size)
         )
+        self._parallel: Any = self.network
+        if distributed.is_active():
+            unused = self._has_unused_parameters()
+            self._parallel = DistributedDataParallel(
+                self.network, find_unused_parameters=unused
+            )
         if compile:
             backbone.compile()
             head.compile()
-        self._parallel: Any = self.network
-        if distributed.is_active():
-            # Layers go unused in a paper's warm-up, or until the head is calibrated.
-            self._parallel = DistributedDataParallel(
-                self.network, broadcast_buffers=False, find_unused_parameters=True
-            )
+
+    def _has_unused_parameters(self) -> bool:
+        """As in a paper's warm-up, or with a level predictor that is fitted later."""
+        size = self.network.backbone.spec.preprocessing.size
+        one = torch.ones(1, device=self.device)
+        self.network(one.expand(1, 3, *size), (one - 1).long(), None, one, 0).backward()
+        return any(parameter.grad is None for parameter in self.network.parameters())
 
     def balance(self, data: PhotoSet, tree: Tree) -> PhotoSet:
         """Keep how common a class is out of its logit, in the way that fitting did."""

@@ -16,7 +16,8 @@ EPOCHS = 10
 BATCH_PER_PROCESS = 32
 # Adam moves every weight by about its rate, and pretrained weights differ tenfold in
 # size from one model to another. So the default rate is a share of a typical weight.
-RELATIVE_RATE = 0.003
+# Networks with batch norm did best on validation rows at the higher share.
+RELATIVE_RATE, BATCH_NORM_RELATIVE_RATE = 0.0007, 0.003
 HEAD_RATE_FACTOR = 10.0
 WARM_UP = 0.1
 GRADIENT_LIMIT = 1.0
@@ -31,7 +32,7 @@ class Schedule:
             epochs, batch, rate = paper.epochs, paper.batch, paper.rate
         else:
             epochs, batch = EPOCHS, BATCH_PER_PROCESS * distributed.world_size()
-            rate = RELATIVE_RATE * _typical_weight(backbone)
+            rate = _default_rate(backbone)
         self.epochs = settings.epochs or epochs
         self.batch_size = settings.batch_size or batch
         self.backbone_rate = settings.learning_rate or rate
@@ -73,7 +74,8 @@ class Schedule:
 
 
 @torch.no_grad()
-def _typical_weight(backbone: nn.Module) -> float:
-    """The median over the layers of the root mean square of their weights."""
+def _default_rate(backbone: nn.Module) -> float:
     matrices = (weight for weight in backbone.parameters() if weight.ndim > 1)
-    return float(torch.stack([w.square().mean().sqrt() for w in matrices]).median())
+    typical = float(torch.stack([w.square().mean().sqrt() for w in matrices]).median())
+    has_batch_norm = any(isinstance(m, nn.BatchNorm2d) for m in backbone.modules())
+    return typical * (BATCH_NORM_RELATIVE_RATE if has_batch_norm else RELATIVE_RATE)

@@ -44,6 +44,10 @@ def runs(tmp_path_factory):
     """One process and two, on batches that do not divide evenly."""
     folder = tmp_path_factory.mktemp("runs")
     job = [*tiny_job(folder), "--finetune", "--epochs", 2, "--batch-size", 7]
+    # The default level predictor takes no part in fine-tuning, so it gets no gradient.
+    rows = [f"{photo},{photo.parent.name},2" for photo in sorted(job[1].rglob("*.jpg"))]
+    (folder / "list.csv").write_text("\n".join(["path,label,level", *rows]))
+    job[1:2] = [folder / "list.csv", "--ontology", job[1], "--level-predictor"]
     one = launch(folder / "one", [], *job)
     two = launch(folder / "two", TORCHRUN + LOOPBACK, *job)
     assert one.returncode == two.returncode == 0, one.stderr + two.stderr
@@ -81,6 +85,7 @@ def test_one_process_writes_and_reports(runs):
     assert written[0] and not written[1]
     assert process.stderr.count("Epoch 2/2") == process.stderr.count("Saved") == 1
     assert process.stdout.count("held-out") == 1
+    assert "Warning" not in process.stderr
     assert load(two / "run").backbone.finetuned
 
 
