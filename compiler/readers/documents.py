@@ -1,7 +1,9 @@
 """JSON and YAML as plain values. Every scalar is text, so "01" stays "01"."""
 
 import json
+import json.scanner
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +12,7 @@ from . import limits
 from .lineages import too_deep
 
 _BRACE = re.compile(r'(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+([{}]?)')
+_ESCAPE = re.compile(r"(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)")
 _YAML_NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -27,6 +30,22 @@ class Located(str):
 
 
 def load_json(text: str, source: str) -> Any:
+    try:
+        return _load_json(text, source, deep=False)
+    except RecursionError:
+        pass
+    # The scanner written in Python needs no C stack, so it may safely go deeper.
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(usual + 4 * limits.DEPTH)
+    try:
+        return _load_json(text, source, deep=True)
+    except RecursionError:
+        raise too_deep(source) from None
+    finally:
+        sys.setrecursionlimit(usual)
+
+
+def _load_json(text: str, source: str, deep: bool) -> Any:
     lines = _object_lines(text)
 
     def record(pairs: list[tuple[str, Any]]) -> Record:
@@ -38,12 +57,14 @@ def load_json(text: str, source: str) -> Any:
                 _put(made, key, value, source)
         return made
 
-    decoder = json.JSONDecoder(
+    decoder: Any = json.JSONDecoder(
         object_pairs_hook=record,
         parse_int=str,
         parse_float=lambda number: number.removesuffix(".0"),
         parse_constant=lambda _: None,
     )
+    if deep:
+        decoder.scan_once = vars(json.scanner)["py_make_scanner"](decoder)
     values, end = [], len(text) - len(text.lstrip())
     try:
         # Several values in a row are JSON Lines.
@@ -57,20 +78,18 @@ def load_json(text: str, source: str) -> Any:
             f"{source}:{error.lineno}: this is not valid JSON: {error.msg} (column "
             f"{error.colno}). Correct it, or check whether the file was cut short."
         ) from None
-    except RecursionError:
-        return load_yaml(text, source)  # JSON is YAML, which is loaded by a loop.
-    if re.search(r"\\u[dD][89a-fA-F]", text):
-        _refuse_half_characters(values, source)
+    _refuse_half_characters(text, source)
     return values[0] if len(values) == 1 else values
 
 
-def _refuse_half_characters(values: list[Any], source: str) -> None:
-    try:
-        json.dumps(values, ensure_ascii=False).encode()
-    except UnicodeEncodeError:
-        raise HiergenError(
-            f"{source}: a \\u escape holds half of a character. Correct it."
-        ) from None
+def _refuse_half_characters(text: str, source: str) -> None:
+    """JSON can escape half of a character, which no file could then hold."""
+    for found in _ESCAPE.finditer(text) if re.search(r"\\u[dD]", text) else ():
+        if found[1]:
+            line = text.count("\n", 0, found.start()) + 1
+            raise HiergenError(
+                f"{source}:{line}: {found[0]} is half of a character. Correct it."
+            )
 
 
 def _object_lines(text: str) -> Iterator[int]:
@@ -108,11 +127,11 @@ def load_yaml(text: str, source: str) -> Any:
             line, start, before = event.start_mark.line + 1, event, count
             if isinstance(event, yaml.CollectionStartEvent):
                 stack.append(([], event, count))
-                if len(stack) > 2 * limits.DEPTH:
-                    raise too_deep(source, line)
+                if len(stack) > limits.YAML_DEPTH:
+                    raise too_deep(source, line, limits.YAML_DEPTH)
                 continue
             if isinstance(event, yaml.ScalarEvent):
-                value, size = _scalar(event, line), 1
+                value, size = _scalar(event, line), 1 + len(event.value) // 16
             elif isinstance(event, yaml.CollectionEndEvent):
                 value, start, before = stack.pop()
                 if isinstance(event, yaml.MappingEndEvent):

@@ -31,7 +31,7 @@ _OPENINGS = {
     "turtle": _COMMENTS
     + r"(@prefix|@base|(PREFIX|BASE)\s[^<]*<|(<\S*>|_:\S+)\s+<\S*>)",
     "obo": r"(?:\s*+!.*+)*+\s*+(format-version:|\[Term\])",
-    "newick": r"\s*(#NEXUS|(\[[^\]]*\]\s*)*\((?=[^;]*\)[^;]*;\s*$))",
+    "newick": r"\s*(#NEXUS|(\[[^\]]*\]\s*)*\((?=[^;]*+;\s*$))",
     "json": r'\s*(\{\s*["}]|\[\s*[\[{"\d\]])',
     "yaml": r"\s*(%YAML|---\s*\n)",
 }

@@ -1,16 +1,14 @@
-"""The rows of delimited text or of a spreadsheet, before any has a meaning."""
+"""The rows of delimited text, before any has a meaning."""
 
 import csv
 import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from ..errors import HiergenError
-from . import limits
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""
@@ -18,6 +16,7 @@ Row = tuple[int, list[str]]
 NCBI_DELIMITER = "\t|\t"
 _DELIMITERS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
+_STRAY_QUOTE = re.compile(r'"(?<=[\t\n]")[^"\t\n]*+(\t[^"\n]*+\n|"[^"\t\n ]| ?" +\w)')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 
 
@@ -92,8 +91,7 @@ def _csv_rows(text: str, source: str, delimiter: str) -> Iterator[Row]:
     lines = islice(_lines(text), skipped, None)
     # Dumps separated by tabs quote nothing, so a quote in them may stand alone.
     if delimiter and (
-        '"' not in text
-        or (delimiter == "\t" and re.search(r'[\t\n]"[^"\t\n]*("[^"\t\n]+)?\t', text))
+        '"' not in text or (delimiter == "\t" and _STRAY_QUOTE.search(text))
     ):
         yield from enumerate((line.split(delimiter) for line in lines), skipped + 1)
         return
@@ -115,94 +113,3 @@ def _csv_rows(text: str, source: str, delimiter: str) -> Iterator[Row]:
             f"{source}:{at}: a quote opens here and never closes, or the cell is far "
             "too long. Close the quote, or check whether the file was cut short."
         ) from None
-
-
-def is_workbook(data: bytes) -> bool:
-    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
-def sheet_grids(data: bytes, source: str, sheet: str | None) -> dict[str, Grid]:
-    """The sheet asked for, or else every visible sheet that holds something."""
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        _check_packing(data, source)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        visible = SheetVisibleEnum.Visible
-        names = [one.name for one in book.sheets_metadata if one.visible == visible]
-        if sheet is not None:
-            names = [_named_sheet(book.sheet_names, sheet, source)]
-        values = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for name in names
-        }
-    except HiergenError:
-        raise
-    except Exception as error:  # Each layer of a damaged workbook has its own.
-        raise HiergenError(
-            f"{source}: this is not a whole spreadsheet ({error}). Save it again as "
-            "xlsx without a password or, if it is an archive, unpack it."
-        ) from error
-    grids = {
-        name: Grid(source, f'sheet "{name}"', _sheet_rows(rows))
-        for name, rows in values.items()
-        if rows
-    }
-    if not grids:
-        raise HiergenError(f"{source}: the sheet is empty. Check that it was saved.")
-    return grids
-
-
-def _named_sheet(names: list[str], sheet: str, source: str) -> str:
-    for name in names:
-        if name.strip().casefold() == sheet.strip().casefold():
-            return name
-    if sheet in map(str, range(1, len(names) + 1)):
-        return names[int(sheet) - 1]
-    raise HiergenError(
-        f'{source}: there is no sheet "{sheet}". '
-        f"Give --sheet one of: {', '.join(names)}."
-    )
-
-
-def _sheet_rows(rows: list[list]) -> Iterator[Row]:
-    for at, row in enumerate(rows, 1):
-        yield at, [cell if type(cell) is str else _cell_text(cell) for cell in row]
-
-
-def _cell_text(value: object) -> str:
-    """A spreadsheet holds the id 7 as 7.0."""
-    whole = isinstance(value, float) and value.is_integer()
-    return f"{value:.0f}" if whole else str(value)
-
-
-def _check_packing(data: bytes, source: str) -> None:
-    """Refuse a workbook that unpacks, or whose far cells stretch it, beyond reason."""
-    if not data.startswith(b"PK"):
-        return
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limit = limits.unpacked_bytes(len(data))
-        if sum(member.file_size for member in archive.infolist()) > limit:
-            raise HiergenError(
-                f"{source}: it unpacks to more than the limit of {limit >> 20} MiB. "
-                "If you trust it, save the sheet as CSV."
-            )
-        for member in archive.infolist():
-            content = archive.read(member)
-            cell = rb"""\sr\s*=\s*["']"""
-            letters = set(re.findall(cell + rb"([A-Za-z]+)\d", content))
-            numbers = set(re.findall(cell + rb"[A-Za-z]*(\d+)", content))
-            width = max(map(_column_number, letters), default=1)
-            cells = width * max(map(int, numbers), default=0)
-            if cells > max(limits.FREE_CELLS, len(content)):
-                raise HiergenError(
-                    f"{source}: a sheet spans {cells:,} cells, nearly all empty, which "
-                    "is over the limit. Delete the stray cells far from the table."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    digits = enumerate(reversed(letters[:8].upper()))
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in digits)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from itertools import compress
+from unicodedata import normalize
 
 from ..ontology import Finding, Ontology
 
@@ -10,13 +11,13 @@ def find_homonyms(ontology: Ontology) -> list[Finding]:
     nodes = list(ontology.parents)
     names = list(map(ontology.names.get, nodes, nodes))
     # Hashes find the few suspects among millions of names without copying them all.
-    hashes = list(map(hash, map(str.casefold, names)))
+    hashes = list(map(hash, map(_plain, names)))
     repeated = {key for key, count in Counter(hashes).items() if count > 1}
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     suspects = map(repeated.__contains__, hashes)
     for node, name in compress(zip(nodes, names, strict=True), suspects):
         if not _is_epithet(ontology, node, name):
-            groups[name.casefold()][name].append(node)
+            groups[_plain(name)][name].append(node)
     findings = []
     for spellings in groups.values():
         findings += [
@@ -27,6 +28,11 @@ def find_homonyms(ontology: Ontology) -> list[Finding]:
         if len(spellings) > 1:
             findings.append(_case(ontology, spellings))
     return findings
+
+
+def _plain(name: str) -> str:
+    """Without case, a final full stop, or the full-width form of a letter."""
+    return (name if name.isascii() else normalize("NFKC", name)).casefold().rstrip(".")
 
 
 def _is_epithet(ontology: Ontology, node: str, name: str) -> bool:
@@ -59,9 +65,12 @@ def _case(ontology: Ontology, spellings: dict[str, list[str]]) -> Finding:
     places = [
         f'"{name}"{_on_line(ontology, group[0])}' for name, group in spellings.items()
     ]
+    how = (
+        "case" if len(set(map(str.casefold, spellings))) == 1 else "how they are typed"
+    )
     return Finding(
         "case",
-        f"{' and '.join(places[:4])} differ only in case. They are kept apart. "
+        f"{' and '.join(places[:4])} differ only in {how}. They are kept apart. "
         "If they are one node, spell them alike.",
         ontology.source,
         ontology.lines.get(nodes[1]),

@@ -126,7 +126,10 @@ def _path_column(table: Table) -> int | None:
         values = list(filter(None, table.columns[place][:1000]))
         if 2 * sum(" > " in value for value in values) >= len(values):
             return place
-    return first_with_role(table, "path")
+    place = first_with_role(table, "path")
+    if place is not None and re.search(r"(?i)\.(jpe?g|png)$", table.columns[place][0]):
+        raise ambiguous(table, "it lists photos, and not a hierarchy")
+    return place
 
 
 def _find_links(table: Table, layout: Layout) -> None:
@@ -145,6 +148,8 @@ def _find_links(table: Table, layout: Layout) -> None:
         lefts, rights = {a for a, _ in pairs} - {""}, {b for _, b in pairs} - {""}
         shared = len(lefts & rights - NOTHING)
         ranked = any(rank_of(table.title(at)) for at in places)
+        if ranked and all(map(str.isdecimal, lefts | rights)):
+            return  # Each level numbers its own nodes.
         if shared and (not ranked or 2 * shared >= min(len(lefts), len(rights))):
             _orient(table, layout, places, (len(lefts), len(rights)))
         return
@@ -152,6 +157,7 @@ def _find_links(table: Table, layout: Layout) -> None:
         (node, parent)
         for node, parent in permutations(places[:12], 2)
         if not rank_of(table.title(parent))
+        and not (table.header and all(map(str.isdecimal, table.columns[parent])))
         and _points_to(table.columns[parent], table.columns[node])
     ]
     if len(found) > 1:

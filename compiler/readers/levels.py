@@ -43,10 +43,23 @@ def find_levels(table: Table, layout: Layout) -> None:
         _from_headings(table, layout, ranked, free)
     else:
         _from_values(table, layout, free)
-    if not layout.levels and layout.id is not None:
-        layout.levels = [layout.id]
+    if sum({*columns[at]} <= {"0", "1"} for at in layout.levels[:MOST_LEVELS]) > 1:
+        raise ambiguous(table, "its columns of 0 and 1 are flags, and not levels")
+    if layout.id is not None and _ids_are_leaves(table, layout.levels, layout.id):
+        layout.levels.append(layout.id)
     if not layout.levels:
         raise ambiguous(table, "no column reads as a level of a hierarchy")
+
+
+def _ids_are_leaves(table: Table, levels: list[int], place: int) -> bool:
+    """Whether the levels are only groups, in which nothing but ids tell rows apart."""
+    if not levels:
+        return True
+    last = table.title(levels[-1])
+    if place in levels or role_of(last) or rank_of(last) in (*_FINEST, "class"):
+        return False
+    paths = set(zip(*(table.columns[at] for at in levels), strict=True))
+    return len(paths) < 0.9 * len(table) and is_unique(table.columns[place])
 
 
 def _role(table: Table, place: int) -> str | None:
@@ -80,7 +93,9 @@ def _from_headings(
     unique = [at for at in rest if _tells_apart(columns[at], columns[levels[-1]])]
     last = rank_of(table.title(levels[-1]))
     complete = last in _FINEST or (taxonomic and last == "class")
-    if layout.name is not None:
+    if layout.name in levels and not is_unique(columns[layout.name]):
+        layout.name = None  # "Class name" may head a level like any other.
+    if layout.name is not None and layout.name not in levels:
         if last == "species" and _spells_out(table, levels, layout.name):
             levels[-1] = layout.name
         elif len(levels) == 1 and _is_below(columns[levels[0]], columns[layout.name]):
@@ -88,7 +103,7 @@ def _from_headings(
             layout.name = None
         elif not complete:
             levels.append(layout.name)
-    elif unique and not complete:
+    elif unique and not complete and layout.name is None:
         finer = [at for at in unique if rank_of(table.title(at))]
         repeats = len(set(zip(*(columns[at] for at in levels), strict=True)))
         if finer or taxonomic or repeats < len(table):

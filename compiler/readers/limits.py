@@ -15,6 +15,9 @@ FREE_VALUES = 1_000_000
 DEPTH = 10_000
 """Levels of nesting, in a document or a path."""
 
+YAML_DEPTH = 500
+"""Levels of nesting in YAML, whose parser slows with depth and stops at 1,000."""
+
 RDF_DEPTH = 200
 """Levels of nesting in JSON-LD, whose parser is recursive."""
 

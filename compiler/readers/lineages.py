@@ -84,15 +84,26 @@ class Lineages:
             return [self.ids[node] for node in range(count)]
         names = [name for _, name, _ in self.nodes]
         uses = Counter(names)
-        if len(uses) == count:
+        # The genus puma gives way to the species that is called puma, since a label
+        # matches an id before an alias.
+        others = {
+            alias
+            for node, aliases in self.aliases.items()
+            for alias in aliases
+            if uses.get(alias) == 1 and alias != names[node]
+        }
+        if len(uses) == count and not others:
             return names
+        leaves, starred = self.leaves() - self.epithets, set()
+        for node, name in enumerate(names if others else ()):
+            if name in others and node not in leaves:
+                uses[name] += 2
         pairs = Counter(
             (names[parent], name)
             for parent, name, _ in self.nodes
             if parent != TOP and uses[name] > 1
         )
         # A class named after its own group keeps the name, since labels mean it.
-        leaves, starred = self.leaves() - self.epithets, set()
         for (parent, name, _), node in self.nodes.items():
             if uses[name] == 2 and node in leaves and pairs[name, name]:
                 starred.add(parent)
@@ -119,8 +130,10 @@ class Lineages:
         return ids
 
 
-def too_deep(source: str, line: int | None = None) -> HiergenError:
+def too_deep(
+    source: str, line: int | None = None, limit: int = limits.DEPTH
+) -> HiergenError:
     return HiergenError(
         f"{source}{f':{line}' if line else ''}: the nesting is deeper than the limit "
-        f"of {limits.DEPTH:,} levels. Check that this is the right file."
+        f"of {limit:,} levels. Write a hierarchy so deep as a list of edges."
     )

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from itertools import compress
-from operator import ne
+from operator import contains
 
 from ..errors import HiergenError
 from ..ontology import Finding, Ontology
+from .disagreements import find_disagreements
 from .layout import Layout, first_with_role, split_list
 from .table import Table
-from .vocabulary import NOTHING, fold, look_like_ids, rank_of, with_role
+from .vocabulary import NOTHING, fold, look_like_ids, with_role
 
 _NO_PARENT = NOTHING | {"", "0", "-1", "none", "nil", "~"}
 
@@ -27,8 +28,10 @@ def read_links(
         shape = "an edge list" if layout.edges else "an id and parent table"
         shape += f" in {table.container}, parent {table.title(layout.parent or 0)}"
     read_as = f"{shape}, id {table.title(layout.id)}"
-    ontology = Ontology(table.source, read_as, dict.fromkeys(ids, ()))
-    ontology.lines = dict(zip(reversed(ids), reversed(table.lines), strict=True))
+    lines = dict(zip(ids, table.lines, strict=True))
+    if len(lines) < len(ids):
+        lines.update(zip(reversed(ids), reversed(table.lines), strict=True))
+    ontology = Ontology(table.source, read_as, dict.fromkeys(lines, ()), lines=lines)
     _describe(ontology, table, layout, ids)
     if layout.children is not None:
         _link_children(ontology, table, ids, table.columns[layout.children])
@@ -36,7 +39,7 @@ def read_links(
         cells = table.columns[layout.parent]
         _link_parents(ontology, table, layout, ids, cells)
         if not layout.edges:
-            _compare_ranks(ontology, table, ids, cells)
+            ontology.findings += find_disagreements(ontology, table, ids, cells)
     for node, others in synonyms.items():
         if node in ontology.parents:
             ontology.aliases[node] = (*ontology.aliases.get(node, ()), *others)
@@ -121,9 +124,10 @@ def _link_parents(
     dangling = declared and (() in links.values() or has_names)
     dropped = missing if dangling and look_like_ids(sorted(missing)) else set()
     if len(known) == len(ids) and not missing:
-        known.update(zip(ids, map(links.__getitem__, cells), strict=True))
-        for node in compress(ids, map(str.__eq__, ids, cells)):
-            known[node] = ()
+        linked = list(map(links.__getitem__, cells))
+        known.update(zip(ids, linked, strict=True))
+        for node in compress(ids, map(contains, linked, ids)):
+            known[node] = tuple(parent for parent in known[node] if parent != node)
         return
     several: dict[str, dict[str, None]] = {}
     for node, cell, line in zip(ids, cells, table.lines, strict=True):
@@ -179,9 +183,6 @@ class _Resolver:
         known = self.ontology.parents
         if cell in known:
             return (cell,)
-        # A column of numbers with gaps leaves pandas as 1.0, 2.0 and so on.
-        if cell.endswith(".0") and cell[:-2] in known:
-            return (cell[:-2],)
         if (node := self._named(cell)) is not None:
             return (node,)
         parts = [self._named(part) or part for part in split_list(cell)]
@@ -234,54 +235,16 @@ def _link_children(
         )
 
 
-def _compare_ranks(
-    ontology: Ontology, table: Table, ids: list[str], cells: list[str]
-) -> None:
-    """Parent ids decide, but say where the rank columns tell another story."""
-    places = [
-        place
-        for place, heading in enumerate(table.header)
-        if rank_of(heading) not in (None, "species", "subspecies")
-        and any(table.columns[place])
-    ]
-    if len(places) < 2:
-        return
-    rows, inner = range(len(ids)), set(cells)
-    row_of = dict(compress(zip(ids, rows, strict=True), map(inner.__contains__, ids)))
-    above = list(map(row_of.get, cells, rows))
-    reported = set()
-    for place in places:
-        column = table.columns[place]
-        for row in compress(rows, map(ne, column, map(column.__getitem__, above))):
-            node, own, parents = ids[row], column[row], column[above[row]]
-            name = ontology.names.get(node, node)
-            is_own_level = not parents and (not ontology.names or name.startswith(own))
-            if not own or own in NOTHING or is_own_level or row in reported:
-                continue
-            reported.add(row)
-            parent = ontology.names.get(cells[row], cells[row])
-            message = (
-                f'"{name}" has {table.header[place]} "{own}", but its parent id puts '
-                f'it under "{parent}". The parent id is followed.'
-            )
-            ontology.findings.append(
-                Finding(
-                    "disagreement", message, table.source, table.lines[row], (node,)
-                )
-            )
-
-
 def _numbered_classes(table: Table, ids: list[str], place: int) -> tuple[str, ...]:
     numbered: dict[int, str] = {}
     column = table.columns[place]
     for node, cell, line in compress(
         zip(ids, column, table.lines, strict=True), column
     ):
-        digits = cell.removesuffix(".0")
-        if cell in NOTHING or digits == "-1":
+        if cell in NOTHING or cell == "-1":
             continue
-        valid = digits.isdecimal() and len(digits) < 19
-        if not valid or numbered.setdefault(int(digits), node) != node:
+        valid = cell.isdecimal() and len(cell) < 19
+        if not valid or numbered.setdefault(int(cell), node) != node:
             raise HiergenError(
                 f'{table.source}:{line}: "{cell}" in the column "{table.title(place)}" '
                 "should be a class number that no other row has. Correct it."

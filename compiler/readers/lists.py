@@ -8,13 +8,14 @@ from ..errors import HiergenError
 from ..ontology import Ontology
 from .documents import load_json, load_yaml
 from .folders import class_folders
-from .grids import NCBI_DELIMITER, find_delimiter, is_workbook, text_grid
+from .grids import NCBI_DELIMITER, find_delimiter, text_grid
 from .layout import first_with_role, is_unique
 from .nested import is_scalar, text_of
 from .plain import numbered_lines
 from .table import Table, load_table, read_table
 from .text import decode, read_bytes, suffix_of
 from .vocabulary import ROLES, look_like_ids
+from .workbooks import is_workbook
 
 _CLASS_HEADINGS = ("class", "classes", "species", "label", "labels", *ROLES["name"])
 _HEADINGS = (*_CLASS_HEADINGS, "category", "path", "index", *ROLES["id"])
@@ -53,15 +54,17 @@ def _class_column(table: Table) -> list[str]:
     columns = [column for column in table.columns if any(column)]
     if len(columns) == 1:
         return columns[0]
+    # Names with commas in them, which nobody quoted.
+    is_ragged = not table.header and not all(columns[1])
+    is_split = is_ragged or sum(map(bool, table.header)) == 1
+    if table.delimiter == "," and is_split and not look_like_ids(columns[0]):
+        return [", ".join(filter(None, row)) for row in table.rows]
     if not table.header:
         if len(columns) > 3 and look_like_ids(columns[0]):
             return columns[0]
         texts = [column for column in columns if not _counts_rows(column)]
         if len(texts) == 1 or (texts and look_like_ids(texts[0])):
             return texts[0]
-        # Names with commas in them, which nobody quoted.
-        if table.delimiter == "," and not all(columns[1]):
-            return [", ".join(filter(None, row)) for row in table.rows]
     named = [table.find(heading) for heading in _HEADINGS]
     filled = [one for one in named if one and any(one) and is_unique(one)]
     column = next((one for one in filled if not _counts_rows(one)), None)

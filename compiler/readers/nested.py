@@ -23,10 +23,11 @@ def text_of(value: Any) -> str:
 
 def is_node(value: dict[str, Any]) -> bool:
     """Whether a mapping describes one node, where others map names to members."""
-    return any(
-        role_of(key) in ("id", "name") and isinstance(one, str)
-        for key, one in value.items()
-    )
+    if any(
+        role_of(k) in ("id", "name") and isinstance(v, str) for k, v in value.items()
+    ):
+        return True
+    return [key for key, one in value.items() if not is_scalar(one)] == ["children"]
 
 
 def is_members_key(key: str) -> bool:
@@ -58,6 +59,7 @@ class NestedReader:
         self.text, self.source, self.container = text, source, container
         self.relations = set(map(fold, relations))
         self.passed_over: dict[str, None] = {}
+        self._knows_members = False
         self._offset, self._line, self._misses = 0, 1, 0
 
     def line_of(self, value: Any) -> int:
@@ -126,9 +128,7 @@ class NestedReader:
                 if not entries[-1].name:
                     parent = entries.pop().parent
             elif isinstance(one, dict):
-                keys = [key for key in one if role_of(key) == "children"]
-                only_children = len(one) == 1 and keys and fold(keys[0]) == "children"
-                members = list(one.values() if only_children else one.items())
+                members = list(one.items())
             elif name := text_of(one):
                 entries.append(_Entry(parent, name, self.line_of(one)))
             pending += [(parent, member) for member in reversed(members)]
@@ -166,6 +166,9 @@ class NestedReader:
             and isinstance(record[key][0], dict)
             and is_node(record[key][0])
         ]
+        self._knows_members = self._knows_members or bool(chosen)
+        if len(others) == 1 and not self._knows_members:
+            chosen, others = others, []
         self.passed_over.update(dict.fromkeys(map(str, others)))
         return [record[key] for key in chosen]
 

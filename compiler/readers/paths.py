@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from ..ontology import Ontology
 from .layout import Layout
 from .lineages import Lineages
+from .links import read_links
 from .ranks import describe_rows, read_ranks
 from .table import Table
 from .vocabulary import look_like_ids
 
-ARROWS = (" -> ", " >> ", " > ", "→", "»", "›", "::", "->", ">")
+ARROWS = ("\x1f", " -> ", " >> ", " > ", "→", "»", "›", "::", "->", ">")
 _SEPARATORS = (" / ", "/", "\\", "|", ":", ".")
 _ID_PREFIX = re.compile(r"(\S+)(?:\s+[-:=]\s+|\t)\s*(.+)")
 
@@ -65,7 +66,7 @@ def _has_groups(texts: Sequence[str], separator: str) -> bool:
 
 def split_ids(texts: list[str]) -> tuple[list[str] | None, list[str]]:
     """Take the ids off lines such as `3237 - Animals > Live Animals`."""
-    if not all(map(_ID_PREFIX.fullmatch, texts)):
+    if not texts or not all(map(_ID_PREFIX.fullmatch, texts)):
         return None, texts
     parts = [_ID_PREFIX.split(text)[1:3] for text in texts]
     ids = [key for key, _ in parts]
@@ -78,7 +79,14 @@ def read_path_column(table: Table, layout: Layout, flat: bool = False) -> Ontolo
     texts = table.columns[layout.path or 0]
     separator = (not flat and find_separator(texts)) or "\0"
     lineages = Lineages(table.source)
-    paths = [[part.strip() for part in text.split(separator)] for text in texts]
+    paths = [
+        [part.strip() for part in text.removesuffix(separator).split(separator)]
+        for text in texts
+    ]
+    if layout.id is None and layout.name is None and _are_edges(paths):
+        columns = list(map(list, zip(*paths, strict=True)))
+        edges = Table(table.source, (), columns, table.lines, table.container)
+        return read_links(edges, Layout(parent=0, id=1, edges=True), {})
     names = (
         None if layout.name in (None, layout.path) else table.columns[layout.name or 0]
     )
@@ -93,7 +101,17 @@ def read_path_column(table: Table, layout: Layout, flat: bool = False) -> Ontolo
     ]
     describe_rows(lineages, table, layout, nodes)
     shape = "a list" if separator == "\0" else f'paths split at "{separator.strip()}"'
+    shape = "lists of ancestors" if separator == "\x1f" else shape
     return lineages.ontology(f"{shape} in {table.container}")
+
+
+def _are_edges(paths: list[list[str]]) -> bool:
+    """Lines such as `a -> b` and `b -> c`, where most parents are also children."""
+    if any(len(path) != 2 for path in paths):
+        return False
+    parents = {parent for parent, _ in paths}
+    inner = parents.intersection(child for parent, child in paths if child != parent)
+    return 2 * len(inner) >= len(parents) > 1
 
 
 def read_joined_names(

@@ -18,7 +18,7 @@ from .paths import (
 )
 from .synsets import synset_lines
 from .table import Table, is_spaced, load_table
-from .tabular import load_grid, read_tabular
+from .tabular import load_grid
 from .vocabulary import is_heading, look_like_ids
 from .wordnet import is_synset
 
@@ -35,8 +35,13 @@ def numbered_lines(text: str, comments: bool = False) -> tuple[list[str], list[i
     return [line for line, _ in kept], [number for _, number in kept]
 
 
-def read_plain(text: str, source: str, reading: Reading, format: str) -> Ontology:
-    """`format` is "text" where the shape is to be inferred."""
+def read_plain(
+    text: str, source: str, reading: Reading, format: str
+) -> Ontology | Table:
+    """`format` is "text" where the shape is to be inferred.
+
+    A table is handed back unread, so that the caller can first let go of the text.
+    """
     sample = sample_lines(text)
     if format == "markdown" or (
         format in ("text", "outline")
@@ -55,7 +60,7 @@ def read_plain(text: str, source: str, reading: Reading, format: str) -> Ontolog
             table = load_grid(text_grid(text, source, delimiter), reading)
             if sum(map(any, table.columns)) > 1 or reading.columns:
                 _refuse_cut_short(text, sample, table)
-                return read_tabular(table, reading)
+                return table
             if not is_outline(sample):
                 column = next(filter(any, table.columns))
                 return read_lines(column, table.lines, source, "text", table.container)
@@ -68,7 +73,7 @@ def _refuse_cut_short(text: str, sample: list[str], table: Table) -> None:
     last = text[text.rfind("\n") + 1 :]
     widths = [line.count(table.delimiter) for line in sample[-len(table) : -1]]
     if (
-        last.strip()
+        last.strip(table.delimiter + " ")
         and len(widths) >= (2 if table.header else 20)
         and last.count(table.delimiter) < min(widths)
     ):

@@ -6,6 +6,7 @@ from collections import defaultdict
 from ..errors import HiergenError
 from ..ontology import Ontology
 from ..options import Reading
+from . import limits
 from .triples import BASE, NAMES, parse_triples
 from .vocabulary import fold
 
@@ -21,7 +22,7 @@ _ALIASES = (SKOS + "altLabel", SKOS + "notation", OBO + "id")
 _ALIASES += (OBO + "hasAlternativeId", OBO + "hasExactSynonym")
 _BUILT_IN = {OWL + "Thing", OWL + "Nothing", RDFS + "Resource"}
 _DEFINITION = re.compile(
-    r"""^([ \t]*)(?:<[\w:]+\s+rdf:(?:about|ID)=["']([^"']*)|\{?\s*?"@id": ?"([^"]*)"""
+    r"""^([ \t]*+)(?:<[\w:]++\s++rdf:(?:about|ID)=["']([^"']*)|\{? ?"@id": ?"([^"]*)"""
     r"""|<([^>\s]*)>|([\w.-]*:[^\s;,]+))""",
     re.MULTILINE,
 )
@@ -30,13 +31,22 @@ _DEFINITION = re.compile(
 class _Statements:
     """Links and literals, by predicate."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: str, size: int) -> None:
+        self.source = source
+        # Prefixes and entities abbreviate, so a short file can say a great deal.
+        self.room = self.limit = limits.unpacked_bytes(size)
         self.links: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self.literals: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
 
     def add(
         self, subject: str, predicate: str, value: str, language: str | None
     ) -> None:
+        self.room -= len(subject) + len(predicate) + len(value)
+        if self.room < 0:
+            raise HiergenError(
+                f"{self.source}: its prefixes expand to more than the limit of "
+                f"{self.limit >> 20} MiB. Save it as N-Triples."
+            )
         if language is None:
             self.links[predicate].append((subject, value))
         elif text := value.strip():
@@ -47,7 +57,7 @@ class _Statements:
 
 
 def read_rdf(text: str, source: str, format: str, reading: Reading) -> Ontology:
-    statements = _Statements()
+    statements = _Statements(source, len(text))
     parse_triples(text, source, format, statements.add)
     links = statements.links
     edges = links[SKOS + "broader"] + [(b, a) for a, b in links[SKOS + "narrower"]]

@@ -12,7 +12,6 @@ from .documents import load_json, load_yaml
 from .folders import read_folders
 from .formats import FORMATS, detect_format
 from .generated import is_generated, read_generated
-from .grids import is_workbook, sheet_grids
 from .homonyms import find_homonyms
 from .lists import add_names
 from .newick import read_newick
@@ -20,10 +19,12 @@ from .obo import read_obo
 from .plain import read_plain
 from .rdf import read_rdf
 from .structured import read_document
-from .tabular import read_sheets
-from .text import decode, read_bytes, suffix_of
+from .table import Table
+from .tabular import read_sheets, read_tabular
+from .text import decode, read_bytes, suffix_of, tidy
 from .triples import NAMES as RDF_FORMATS
 from .wordnet import is_wordnet_folder, read_wordnet
+from .workbooks import is_workbook, sheet_grids
 
 _INFERRED = Reading()
 
@@ -40,9 +41,9 @@ def read(source: Path, reading: Reading = _INFERRED) -> Ontology:
             return read_wordnet()
         if is_wordnet_folder(source):
             return read_wordnet(source)
-        ontology = (
-            read_folders(source) if source.is_dir() else _read_file(source, reading)
-        )
+        found = read_folders(source) if source.is_dir() else _read_file(source, reading)
+        ontology = read_tabular(found, reading) if isinstance(found, Table) else found
+        del found
         if not ontology.parents:
             raise HiergenError(f"{source}: it names no classes. Add some.")
         if reading.names is not None:
@@ -76,7 +77,7 @@ def _note_flat(ontology: Ontology, source: Path) -> None:
         ontology.findings.append(Finding("other", message, ontology.source))
 
 
-def _read_file(path: Path, reading: Reading) -> Ontology:
+def _read_file(path: Path, reading: Reading) -> Ontology | Table:
     source, data = str(path), read_bytes(path)
     format = reading.format and reading.format.lower()
     if is_workbook(data) or format == "xlsx":
@@ -90,6 +91,7 @@ def _read_file(path: Path, reading: Reading) -> Ontology:
             f"{source}: hiergen did not generate this file, and never runs code. "
             "Save the hierarchy as JSON or CSV."
         )
+    text = tidy(text)
     if format == "nested":
         format = "json" if detect_format(text, suffix_of(path)) == "json" else "yaml"
     format = format or detect_format(text, suffix_of(path))

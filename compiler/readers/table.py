@@ -1,5 +1,6 @@
 """A table as people save it, with its header found and its clutter gone."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -15,16 +16,17 @@ from .grids import (
     Row,
     find_delimiter,
     is_comment,
-    is_workbook,
     sample_lines,
-    sheet_grids,
     text_grid,
 )
 from .text import decode, read_bytes, suffix_of
 from .vocabulary import fold
+from .workbooks import is_workbook, sheet_grids
 
 TOP_ROWS = 30
 """How far down a header may be."""
+
+_POINTED = re.compile(r"-?\d+\.0")
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Table:
 
     def title(self, place: int) -> str:
         """A column as `--columns` would name it."""
-        return (self.header and self.header[place]) or str(place + 1)
+        return (self.header[place] if self.header else "") or str(place + 1)
 
     def keep_rows(self, kept: Sequence[object]) -> None:
         self.columns = [list(compress(column, kept)) for column in self.columns]
@@ -131,7 +133,28 @@ def load_table(
     _fill(table, chain(top, grid.rows), needed)
     if not table.lines:
         raise HiergenError(f"{grid.source}: the table has no rows. Add some.")
+    _drop_total(table)
+    table.columns = list(map(_without_points, table.columns))
     return table
+
+
+def _drop_total(table: Table) -> None:
+    label, *sums = [column[-1] for column in table.columns if column[-1]] or [""]
+    is_total = fold(label) in ("total", "totals", "grandtotal") and len(table) > 1
+    if (
+        is_total
+        and (sums or len(table.header) > 2)
+        and all(re.fullmatch(r"[\d,. ]+", cell) for cell in sums)
+    ):
+        for column in (*table.columns, table.lines):
+            column.pop()
+
+
+def _without_points(column: list[str]) -> list[str]:
+    """pandas writes a column of whole numbers that has a gap as 1.0, 2.0 and so on."""
+    if all(map(_POINTED.fullmatch, filter(None, column))) and any(column):
+        return [cell[:-2] for cell in column]
+    return column
 
 
 def _without_titles(top: list[Row], table: Table) -> list[Row]:
@@ -174,13 +197,18 @@ def _fill(table: Table, rows: Iterator[Row], needed: Sequence[bool]) -> None:
             )
         columns += [[""] * before for _ in range(width - len(columns))]
         found = zip_longest(*cells, fillvalue="")
+        previous = None
         for place, (column, values) in enumerate(zip_longest(columns, found)):
             if values is None or (place < len(needed) and not needed[place]):
                 column += [""] * len(cells)
+                values = None
+            elif values == previous:
+                column += columns[place - 1][before:]
             elif 2 * len(set(values[:64])) < 64:
                 column += map(sys.intern, map(str.strip, values))
             else:
                 column += map(str.strip, values)
+            previous = values
     named = len(table.header)
     while len(columns) > named and not any(columns[-1]):
         columns.pop()

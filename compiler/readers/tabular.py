@@ -13,9 +13,11 @@ from .layout import Layout, first_with_role, inferred_layout
 from .levels import find_levels
 from .links import read_links
 from .paths import read_path_column
+from .ragged import as_edges
 from .ranks import read_ranks
 from .synsets import synset_table
 from .table import Table, load_table
+from .text import tidy
 from .vocabulary import IS_A, fold
 
 _TRUE = frozenset({"true", "True", "TRUE", "yes", "Yes", "1"})
@@ -36,6 +38,7 @@ def read_sheets(grids: dict[str, Grid], reading: Reading) -> Ontology:
     errors = []
     for name, grid in grids.items():
         try:
+            grid.rows = ((line, list(map(tidy, cells))) for line, cells in grid.rows)
             found[name] = read_tabular(load_grid(grid, reading), reading)
         except HiergenError as error:
             errors.append(error)
@@ -58,8 +61,10 @@ def _has_groups(ontology: Ontology) -> bool:
 
 
 def read_tabular(table: Table, reading: Reading) -> Ontology:
-    if not table.header and not reading.columns:
-        settle_first_row(table)
+    if not reading.columns:
+        table = as_edges(table) or table
+        if not table.header:
+            settle_first_row(table)
     if not reading.columns and (ontology := synset_table(table)):
         return ontology
     _keep_relations(table, reading)

@@ -3,7 +3,9 @@
 import gzip
 import io
 import logging
+import math
 import re
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -15,7 +17,8 @@ from . import limits
 logger = logging.getLogger(__name__)
 
 # A few accented letters fit many code pages equally well, so only one is allowed.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNPRINTABLE = re.compile(r"[\x01-\x08\x0e-\x1a\x7f-\x9f\ue000-\uf8ff]")
 _GARBLED = re.compile(r"[^\0-\x7f\xa0]{4}|[ÂÃ][\xa0-\xbf]|[a-z][³¹¿±¾¼][a-z]")
 
 
@@ -56,10 +59,13 @@ def _gunzip(data: bytes, source: str) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """The text, with every line ending as a newline."""
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    # Names are not prose, so no reading is too odd, and valid Unicode always wins.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
     text = "\0" if match is None else str(match).lstrip("\ufeff")
     is_western = match is not None and match.encoding == "cp1252" and not text.isascii()
-    if "\0" in text or (is_western and _GARBLED.search(text)):
+    is_binary = "\0" in text or len(_UNPRINTABLE.findall(text, 0, 4096)) > 16
+    if is_binary or (is_western and _GARBLED.search(text)):
         raise HiergenError(
             f"{source}: this is not text in Unicode or in Western European Windows "
             "encoding. Save it as UTF-8 or as xlsx."
@@ -71,7 +77,17 @@ def decode(data: bytes, source: str) -> str:
             "%s was read as Windows-1252. If a name looks wrong, save it as UTF-8.",
             source,
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return re.sub(r"(?m)^```\w* *$", "", text) if text.startswith("```") else text
+
+
+def tidy(text: str) -> str:
+    """Names that look the same become the same, whichever system typed them."""
+    if text.isascii():
+        return text
+    for invisible, plain in (("\xa0", " "), ("\u200b", ""), ("\ufeff", "")):
+        text = text.replace(invisible, plain)
+    return unicodedata.normalize("NFC", text)
 
 
 def read_text(path: Path) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import HiergenError
 from . import limits
+from .lineages import too_deep
 
 Sink = Callable[[str, str, str, str | None], None]
 """Takes a subject, a predicate, an object, and the language if that is a literal.
@@ -25,6 +26,7 @@ NAMES = {
     "rdfxml": "RDF/XML",
 }
 _ENTITY = re.compile(r"""<!ENTITY\s+(%\s+)?([^\s"']+)\s+("[^"]*"|'[^']*'|\w+)""")
+_HUGE = 1 << 40
 _REFERENCE = re.compile(r"&([^\s&;#]+);")
 
 
@@ -90,7 +92,7 @@ def _parse_xml(text: str, source: str, sink: Sink) -> None:
 
     if re.search(r"<(\w+:)?Ontology\b[^>]*ontologyIRI=", text[:5000]):
         raise HiergenError(
-            f"{source}: this is OWL/XML, which is not RDF. Save it as RDF/XML or Turtle."
+            f"{source}: this is OWL/XML, not RDF. Save it as RDF/XML or as Turtle."
         )
     content = InputSource()
     content.setPublicId(BASE)
@@ -100,12 +102,14 @@ def _parse_xml(text: str, source: str, sink: Sink) -> None:
     except SAXParseException as error:
         line = error.getLineNumber()
         raise _invalid(source, line, "rdfxml", error.getMessage()) from None
+    except HiergenError:
+        raise
     except Exception as error:  # rdflib has no one class for faults in a file.
         raise _invalid(source, None, "rdfxml", error) from None
 
 
 def _check_entities(text: str, source: str) -> None:
-    """Real OWL abbreviates addresses with entities, so these are measured, not banned."""
+    """Real OWL shortens addresses with entities, so they are measured, not banned."""
     sizes: dict[str, int] = {}
 
     def expansion(part: str) -> int:
@@ -119,10 +123,13 @@ def _check_entities(text: str, source: str) -> None:
                 f'{source}: the entity "{name}" stands for another file, which hiergen '
                 "never opens. Write its content in its place."
             )
-        hidden = "&#38;" in value or "&#x26;" in value
-        unknown = later.intersection(_REFERENCE.findall(value)) - sizes.keys()
-        size = limits.FILE_BYTES if hidden and "&#38;#" not in value or unknown else 0
-        sizes.setdefault(name, min(size + len(value) + expansion(value), 1 << 40))
+        # What cannot be measured in one pass counts as too large.
+        is_disguised = re.search(r"&#(0*38|x0*26);(?!#)", value)
+        looks_ahead = any(
+            other in later and other not in sizes for other in _REFERENCE.findall(value)
+        )
+        size = _HUGE if is_disguised or looks_ahead else len(value) + expansion(value)
+        sizes.setdefault(name, min(size, _HUGE))
     if sizes and expansion(text) > (limit := max(1 << 20, 10 * len(text))):
         raise HiergenError(
             f"{source}: its XML entities expand to more than the limit of "
@@ -141,10 +148,7 @@ def _check_jsonld(text: str, source: str) -> None:
     while pending:
         value, depth = pending.pop()
         if depth > limits.RDF_DEPTH:
-            raise HiergenError(
-                f"{source}: the nesting is deeper than the limit of {limits.RDF_DEPTH} "
-                "levels. Save it as flattened JSON-LD or as Turtle."
-            )
+            raise too_deep(source, limit=limits.RDF_DEPTH)
         if isinstance(value, dict):
             if "@context" in value or "@import" in value:
                 _refuse_remote([value.get("@context"), value.get("@import")], source)

@@ -45,7 +45,8 @@ ROLES = {
     "relation": _words("relation relationship predicate pred rel edgetype"),
     "note": _words(
         "description definition note notes comment comments remarks url link count "
-        "references modified created date author authority image images total"
+        "references modified created date author authority image images total "
+        "price year"
     ),
 }
 TAXON_RANKS = _words(
@@ -83,8 +84,6 @@ NOTHING = frozenset(_words(r"NA N/A n/a #N/A NaN nan NULL null None <NA> \N -"))
 """What programs write in a cell that has no value."""
 
 IS_A = frozenset(_words("isa subclassof broader hypernym parent"))
-WORDNET_ID = re.compile(r"n\d{8}")
-SYNSET_NAME = re.compile(r"[^\s/]+\.n\.\d\d")
 
 _ROLE_OF = {word: role for role in reversed(ROLES) for word in ROLES[role]}
 _LEVEL = re.compile(r"(?:[a-z]*(?:level|lvl|tier|rank|category|cat|depth)|l)(\d\d?)")
@@ -95,7 +94,7 @@ _WORD = re.compile(r"[G-Zg-z][a-z]{3}|[a-z]{3}[g-z]")
 @lru_cache(maxsize=4096)
 def fold(heading: str) -> str:
     """A heading without its case, its separators and a prefix such as `dwc:`."""
-    return re.sub(r"^\w{2,7}:(?=\w)|[\W_]", "", heading.casefold())
+    return re.sub(r"^\w{2,7}:(?=\w)|\((str|int)\)|[\W_]", "", heading.casefold())
 
 
 @lru_cache(maxsize=4096)
@@ -135,7 +134,9 @@ def look_like_ids(values: Sequence[str]) -> bool:
     """Whether these are codes, such as 17, n01440764, /m/0bl9f or a UUID."""
     sample = [value for value in values[:500] if value]
     codes = sum(
-        bool(_CODE.fullmatch(value)) and ("://" in value or not _WORD.search(value))
+        len(value) < 300
+        and bool(_CODE.fullmatch(value))
+        and ("://" in value or not _WORD.search(value))
         for value in sample
     )
     return bool(sample) and codes >= 0.8 * len(sample)

@@ -50,6 +50,7 @@ def test_folders_that_are_no_hierarchy(tmp_path):
         ("a.txt", "1\towl\n2\tGrèbe, little\n".encode("utf-16")),
         ("a.csv", 'Checklist\n\nSpecies\nowl\n"Grèbe, little"\n'.encode("utf-8-sig")),
         ("a.csv", "owl\nGrèbe, little\n".encode()),
+        ("a.csv", "class\nowl\nGrèbe, little\n".encode()),
         ("a.csv", "id;Class;seen\n1;owl;x\n2;Grèbe, little;x\n".encode()),
         ("a.json", '["owl", "Grèbe, little"]'.encode()),
         ("a.json", '{"Grèbe, little": 1, "owl": 0}'.encode()),

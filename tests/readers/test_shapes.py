@@ -3,192 +3,15 @@
 import json
 
 import pytest
+from reader_shapes import PETS, SHAPES, rows
 from reader_views import class_ids, kinds, paths, read_saved
 
-PETS = ["animal>pet>cat", "animal>pet>dog", "animal>bird>owl", "plant>tree>oak"]
-ROWS = [path.split(">") for path in PETS]
-EDGES = [
-    ("animal", "pet"),
-    ("pet", "cat"),
-    ("pet", "dog"),
-    ("animal", "bird"),
-    ("bird", "owl"),
-    ("plant", "tree"),
-    ("tree", "oak"),
-]
-NAMES = ["animal", "pet", "cat", "dog", "bird", "owl", "plant", "tree", "oak"]
-PARENT = {child: parent for parent, child in EDGES}
-ID = {name: 10 + place for place, name in enumerate(NAMES)}
-NESTED = {
-    "animal": {"pet": ["cat", "dog"], "bird": ["owl"]},
-    "plant": {"tree": ["oak"]},
-}
-DEPTH = dict(zip(NAMES, [0, 1, 2, 2, 1, 2, 0, 1, 2], strict=True))
+from hiergen.compiler.errors import HiergenError
 
 
-def rows(template, values, header=""):
-    return header + "".join(template.format(*row) + "\n" for row in values)
-
-
-def linked(template, header="", none=""):
-    return rows(
-        template, [(ID[n], ID.get(PARENT.get(n), none), n) for n in NAMES], header
-    )
-
-
-def outline(indent, bullet=""):
-    return "".join(f"{indent * DEPTH[name]}{bullet}{name}\n" for name in NAMES)
-
-
-def children(name):
-    return [child for parent, child in EDGES if parent == name]
-
-
-def nested(name, key="children", with_ids=False):
-    node = {"id": ID[name], "name": name} if with_ids else {"name": name, "value": 3}
-    below = [nested(child, key, with_ids) for child in children(name)]
-    return node | ({key: below} if below else {})
-
-
-def full_path(name):
-    return (f"{full_path(PARENT[name])} > " if name in PARENT else "") + name
-
-
-def records(make):
-    return [make(name) for name in NAMES]
-
-
-SAME = {
-    "edges.csv": rows("{},{}", EDGES),
-    "edges-upwards.csv": rows("{1},{0}", EDGES),
-    "edges-headed.csv": rows("{1};{0}", EDGES, "Child;Parent\n"),
-    "edges-spaced.txt": rows("{} {}", EDGES),
-    "edges-from-to.csv": rows("{1},{0},1.0", EDGES, "source,target,weight\n"),
-    "edges-as-ranks.csv": rows("{1},{0}", EDGES, "class,superclass\n"),
-    "edges-with-roots.csv": rows("{},{}", [(n, PARENT.get(n, "")) for n in NAMES]),
-    "triples.tsv": rows("{1}\tis_a\t{0}", EDGES) + "cat\teats\towl\n",
-    "ids.csv": linked("{},{},{}", "id,parent_id,name\n"),
-    "ids-bare.csv": linked("{},{},{}"),
-    "ids-zero.csv": linked("{2},{1},{0}", "Title,ParentCategoryID,CategoryID\n", 0),
-    "ids-null.tsv": linked("{}\t{}\t{}", "code\tparent\tlabel\n", "NULL"),
-    "ids-pandas.csv": linked("{},{}.0,{}", "id,parent,name\n").replace(",.0", ","),
-    "ids-parent-by-name.csv": rows(
-        "{},{},{}", [(ID[n], n, PARENT.get(n, "")) for n in NAMES], "id,name,parent\n"
-    ),
-    "ranks.csv": rows("{},{},{}", ROWS, "kingdom,family,species\n"),
-    "ranks-bare.csv": rows("{},{},{}", ROWS),
-    "ranks-bare-upwards.csv": rows("{2},{1},{0}", ROWS),
-    "ranks-shuffled.csv": rows("{1},{2},{0}", ROWS, "family,species,kingdom\n"),
-    "ranks-catalogue.csv": rows("{1},{2},{0}", ROWS, "Aisle,Product,Department\n"),
-    "ranks-levels.csv": rows("{2},{0},{1},x", ROWS, "Level 3,Level 1,Level 2,Notes\n"),
-    "ranks-german.csv": rows("{};{};{}", ROWS, "Reich;Familie;Art\n"),
-    "ranks-pandas.csv": rows(
-        "{},{},{},{}", [(at, *row) for at, row in enumerate(ROWS)], ",l1,l2,l3\n"
-    ),
-    "ranks-merged.csv": "l1,l2,l3\nanimal,pet,cat\n,,dog\n,bird,owl\nplant,tree,oak\n",
-    "staircase.csv": "l1,l2,l3\n" + outline(","),
-    "children.csv": rows(
-        "{},{}", [(n, "|".join(children(n))) for n in NAMES], "name,children\n"
-    ),
-    "path-column.csv": rows(
-        '{},"{}"', [(ID[n], full_path(n)) for n in NAMES], "id,category\n"
-    ),
-    "arrows.txt": rows("{} > {} > {}", ROWS),
-    "arrows.csv": rows("{} > {} > {}", ROWS, "path\n"),
-    "slashes.txt": rows("{}/{}/{}", ROWS),
-    "slashes-found.txt": rows("./{}/{}/{}/", ROWS),
-    "backslashes.txt": rows("{}\\{}\\{}", ROWS),
-    "dots.txt": rows("{}.{}.{}", ROWS),
-    "bars.txt": rows("{}|{}|{}", ROWS),
-    "numbered-paths.txt": rows("{} - {}", [(ID[n], full_path(n)) for n in NAMES]),
-    "gid-paths.txt": "# Shop categories\n# Format: {GID} : {path}\n\n"
-    + rows("gid://shop/Category/{:6} : {}", [(n, full_path(n)) for n in NAMES]),
-    "spaces.txt": outline("  "),
-    "one-space.txt": outline(" "),
-    "tabs.txt": outline("\t"),
-    "tabs.tsv": outline("\t"),
-    "dashes.txt": outline("-"),
-    "spaced-dashes.txt": outline("--", " "),
-    "bullets.txt": outline("    ", "* "),
-    "bullets.md": "Our classes.\n\n" + outline("  ", "- "),
-    "headings.md": "# animal\n## pet\n- cat\n- dog\n\nSome prose.\n## bird\n- **owl**\n"
-    "# plant\n## tree\n1. [oak](oak.md)\n",
-    "numbering.txt": "1 animal\n1.1 pet\n1.1.1 cat\n1.1.2 dog\n1.2 bird\n1.2.1 owl\n"
-    "2 plant\n2.1 tree\n2.1.1 oak\n",
-    "drawn.txt": ".\n├── animal\n│   ├── pet\n│   │   ├── cat\n│   │   └── dog\n"
-    "│   └── bird\n│       └── owl\n└── plant\n    └── tree\n        └── oak\n\n"
-    "9 directories, 0 files\n",
-    "groups.json": NESTED,
-    "groups-wrapped.json": {"version": 2, "taxonomy": NESTED},
-    "groups.yaml": "animal:\n  pet: [cat, dog]\n  bird:\n    - owl\n"
-    "plant:\n  - tree:\n      oak:\n",
-    "d3.json": [nested("animal"), nested("plant")],
-    "nested-ids.json": {
-        "categories": [
-            nested(top, "subcategories", True) for top in ("animal", "plant")
-        ]
-    },
-    "child-lists.json": {name: children(name) for name in NAMES},
-    "child-to-parent.json": {name: PARENT.get(name) for name in NAMES},
-    "lineages.json": {row[2]: row[:2] for row in ROWS},
-    "pairs.json": EDGES,
-    "paths.json": ["/".join(row) for row in ROWS],
-    "columns.json": dict(zip(("l1", "l2", "l3"), zip(*ROWS, strict=True), strict=True)),
-    "keyed.json": {ID[n]: {"name": n, "parent": ID.get(PARENT.get(n))} for n in NAMES},
-    "keyed-ranks.yaml": rows("{2}: {{kingdom: {0}, family: {1}}}", ROWS),
-    "records.jsonl": "\n".join(
-        records(lambda n: json.dumps({"name": n, "parent": PARENT.get(n)}))
-    ),
-    "child-ids.json": records(
-        lambda n: {"id": ID[n], "name": n, "children": [ID[c] for c in children(n)]}
-    ),
-    "node-link.json": {
-        "directed": True,
-        "nodes": records(lambda n: {"id": ID[n], "name": n}),
-        "links": [{"source": ID[a], "target": ID[b]} for a, b in EDGES],
-    },
-    "obo-graph.json": {
-        "graphs": [
-            {
-                "id": "pets",
-                "nodes": records(lambda n: {"id": f"P:{ID[n]}", "lbl": n}),
-                "edges": [
-                    {"sub": f"P:{ID[b]}", "pred": "is_a", "obj": f"P:{ID[a]}"}
-                    for a, b in EDGES
-                ],
-            }
-        ]
-    },
-    "verticals.json": {
-        "version": "1",
-        "verticals": [
-            {
-                "name": "Everything",
-                "categories": records(
-                    lambda n: {
-                        "id": f"gid://{n}",
-                        "name": n,
-                        "parent_id": PARENT.get(n) and f"gid://{PARENT[n]}",
-                        "attributes": [{"id": "gid://colour", "name": "Colour"}],
-                        "children": [
-                            {"id": f"gid://{c}", "name": c} for c in children(n)
-                        ],
-                    }
-                ),
-            }
-        ],
-    },
-    "darknet.tree": rows(
-        "{} {}", [(n, NAMES.index(PARENT[n]) if n in PARENT else -1) for n in NAMES]
-    ),
-}
-
-
-@pytest.mark.parametrize("name", SAME)
+@pytest.mark.parametrize("name", SHAPES)
 def test_every_shape_gives_the_same_hierarchy(tmp_path, name):
-    content = SAME[name]
-    text = content if isinstance(content, str) else json.dumps(content, indent=1)
-    ontology = read_saved(tmp_path, name, text)
+    ontology = read_saved(tmp_path, name, SHAPES[name])
     assert paths(ontology) == PETS
     assert set(ontology.lines) == set(ontology.parents)
     assert set(kinds(ontology)) <= {"other"}
@@ -258,6 +81,7 @@ def test_a_lineage_between_an_id_and_a_common_name(tmp_path):
         "puma",
         "puma concolor",
     }
+    assert ontology.parents["concolor"] == ("felidae/puma",)
     assert "a1b2c3d4-0004" in ontology.aliases["blank"]
 
 
@@ -347,3 +171,43 @@ def test_parts_are_followed_only_when_asked_for(tmp_path):
     assert "Part" in ontology.read_as
     with_parts = read_saved(tmp_path, "boxes.json", text, relations=("part",))
     assert with_parts.parents["/m/05"] == ("/m/03",)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        (
+            "a.csv",
+            "variant,family,maker\n707-320,B707,Boeing\n737-200,B737,Boeing\n"
+            "737-300,B737,Boeing\n318-100,A320,Airbus\n",
+            "Boeing>B707>707-320",
+        ),
+        (
+            "a.csv",
+            "Class Name (str),Class ID (int),Coarse Class Name (str),Coarse ID (int)\n"
+            "Golden,0,Apple,0\nGranny,1,Apple,0\nLime,2,Citrus,1\n",
+            "Apple>Golden",
+        ),
+        ("a.csv", "fine,coarse\n0,2\n1,1\n2,2\n3,1\n", "2>0"),
+        ("a.csv", "Fruit,Greens\napple,leek\npear,kale\nfig,\n", "Fruit>apple"),
+        (
+            "a.json",
+            '{"pets": [{"name": "cat"}], "items": [{"name": "cup"}]}',
+            "pets>cat",
+        ),
+    ],
+)
+def test_layouts_that_resemble_another(tmp_path, name, text, expected):
+    assert paths(read_saved(tmp_path, name, text))[0] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\na/1.jpg,cat\nb/2.jpg,dog\n",
+        "category,indoor,outdoor\nairfield,0,1\nbakery,1,0\nbar,1,0\n",
+    ],
+)
+def test_tables_that_hold_no_hierarchy(tmp_path, text):
+    with pytest.raises(HiergenError, match="--columns"):
+        read_saved(tmp_path, "a.csv", text)

@@ -21,7 +21,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "windows": CLEAN.encode("cp1252"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "utf-16, big end": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "gzip": gzip.compress(CLEAN.encode()),
     "title": "Birds, spring survey\nExported on 1 May\n\n" + CLEAN,
     "padded title": "Birds of the survey,\n,\n" + CLEAN,
@@ -29,6 +29,8 @@ SAVED = {
     "spaces": CLEAN.replace(",", " ,\xa0").replace("\n", " \n "),
     "case": CLEAN.replace("family,species", "FAMILY,Species"),
     "quotes": '"' + CLEAN.replace(",", '", "').replace("\n", '"\n"')[:-1],
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "total": CLEAN.replace("species", "species,count") + "Total,,12\n",
     "empty columns": "," + CLEAN.replace("\n", ",,\n,"),
     "header twice": CLEAN.replace("Paridae", "family,species\nParidae", 1),
 }
@@ -52,6 +54,15 @@ def test_a_table_as_people_save_it(tmp_path, way):
     assert not ontology.findings
     table = read_table(tmp_path / "birds.csv", ["species"])
     assert table.require("Species") == [path.split(">")[1] for path in BIRDS]
+
+
+def test_an_accent_is_one_letter_however_it_was_typed(tmp_path):
+    text = (
+        "group,name\nGr\u00e8be,a\nGre\u0300be,b\nGr\u00e8be\u200b,c\nGr\u00e8be.,d\n"
+    )
+    ontology = read_saved(tmp_path, "a.csv", text)
+    assert paths(ontology) == ["Grèbe>a", "Grèbe>b", "Grèbe>c", "Grèbe.>d"]
+    assert kinds(ontology) == ["case"]
 
 
 def test_another_code_page_is_refused_and_not_garbled(tmp_path):
@@ -129,17 +140,36 @@ def test_a_missing_rank_is_no_node(tmp_path, header, gap):
         ("a.txt", "rock\nanimal/cat\nanimal/dog", ["rock", "animal>cat", "animal>dog"]),
         ("a.csv", "rock\nanimal,cat\nanimal,dog", ["rock", "animal>cat", "animal>dog"]),
         ("a.txt", "Electronics > I/O Cards", ["Electronics>I/O Cards"]),
-        ("a.csv", "Food, Drink > Tea\nFood, Drink > Jam", ["Food, Drink>Tea", "Food, Drink>Jam"]),
+        ("a.txt", "Pet\xa0Food\xa0>\xa0Hay", ["Pet Food>Hay"]),
+        ("a.tsv", 'group\tname\na\t"b\tc"\n', ["a>b\tc"]),
+        ("a.json", '{"name": null, "children": [{"name": "a"}]}', ["a"]),
+        (
+            "a.csv",
+            "Food, Drink > Tea\nFood, Drink > Jam",
+            ["Food, Drink>Tea", "Food, Drink>Jam"],
+        ),
         ("a.json", '{"A": [1, "7", "01"]}', ["A>1", "A>7", "A>01"]),
         ("a.yaml", "A: [no, 010, 1.10]", ["A>no", "A>010", "A>1.10"]),
-        ("a.json", '{"data": ["x"], "name": ["y"], "b": []}', ["data>x", "name>y", "b"]),
+        (
+            "a.json",
+            '{"data": ["x"], "name": ["y"], "b": []}',
+            ["data>x", "name>y", "b"],
+        ),
         ("a.csv", "parent,child\nr,r\nr,a\n", ["r>a"]),
-        ("a.csv", "order,family,class\nO,F,a\nO,F,b\nO,G,c", ["O>F>a", "O>F>b", "O>G>c"]),
+        ("a.csv", "id,parents\nr,\na,r|a\n", ["r>a"]),
+        (
+            "a.csv",
+            "order,family,class\nO,F,a\nO,F,b\nO,G,c",
+            ["O>F>a", "O>F>b", "O>G>c"],
+        ),
         ("a.csv", "root,class\nroot,3D\nclass,name\n", ["root>3D", "root>class>name"]),
-        ("a.csv", "l1,l2,l3\nmen,shoes,a\nwomen,shoes,b\nkids,hats,c\nmen,hats,d",
-         ["men>shoes>a", "women>shoes>b", "kids>hats>c", "men>hats>d"]),
+        (
+            "a.csv",
+            "l1,l2,l3\nmen,shoes,a\nwomen,shoes,b\nkids,hats,c\nmen,hats,d",
+            ["men>shoes>a", "women>shoes>b", "kids>hats>c", "men>hats>d"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_small_inputs(tmp_path, name, text, expected):
     assert paths(read_saved(tmp_path, name, text)) == expected
 
@@ -200,7 +230,7 @@ def test_columns_by_role(tmp_path):
     [
         ("a.csv", CLEAN, {"columns": ("family", "genus")}, 'no column "genus".*family'),
         ("a.csv", CLEAN, {"format": "cvs"}, "--format one of: csv"),
-        ("a.csv", "id,parent,name\n1,,a\n1,,b\n", {}, r":3:.*on line 2"),
+        ("a.csv", "id,parent,name\n1,,a\n1,,b\n2,1,c\n", {}, r":3:.*on line 2"),
         ("a.csv", "id,parent,name\n1,,a\n,1,b\n", {}, r':3:.*column "id"'),
         ("a.csv", "id,name,parent\n1,a,\n2,a,\n3,b,a\n", {}, "lines 2 and 3"),
         ("a.csv", 'group,name\na,"b\na,c\n', {}, ":2: a quote"),
