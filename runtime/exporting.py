@@ -77,7 +77,7 @@ def export(
     head = copy.deepcopy(graph.head)
     with replacing(output) as scratch, torch.no_grad():
         scratch.touch()
-        log.info("Exporting a graph that takes %s", payload.input_name)
+        log.info("Exporting to %s, with %s as the input", name, payload.input_name)
         # Other batch sizes than the traced one, and 1, which exporters treat apart.
         samples = payload.example.split([len(payload.example) - 1, 1])
         expected = [graph.everything(inputs) for inputs in samples]

@@ -22,7 +22,7 @@ from .run import Run
 from .summary import Summary, rank_names
 
 SIGNATURE = '<meta name="generator" content="hiergen">'
-MISTAKES = 20
+MISTAKES = 15
 # One confusion, or one burst of photos, must not fill the whole section.
 MOST_ALIKE = 2
 THUMBNAIL = 320
@@ -51,9 +51,10 @@ def write_report(
 ) -> None:
     """`main` marks the rows that the summary's own metrics are about."""
     tree, scored = run.tree, outcomes.select(main)
+    source = Path(rows.source)
     page = {
         "signature": SIGNATURE,
-        "data": _short(Path(rows.source).resolve()),
+        "data": _short(source.resolve()) if source.exists() else rows.source,
         "blueprint": run.blueprint,
         "tree": tree,
         "ranks": rank_names(tree),

@@ -1,6 +1,5 @@
 """The report's tree, as a flat list of lines that a template can nest."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from .outcomes import Outcomes
 
 # Browsers stop nesting elements at a few hundred. Deeper nodes are listed flat.
 DEEPEST_FOLD = 40
-FIRST_LINES = 40
+FIRST_LINES = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +45,17 @@ def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
         if in_use[place] and place != tree.root:
             children[tree.parents[place]].append(place)
 
-    opened = _opened(tree.root, children)
+    # Whole levels start unfolded, as many as make a screen or two.
+    levels = (np.bincount(nodes.depths[in_use]).cumsum() <= FIRST_LINES).sum()
+    unfolded = max(1, int(levels) - 1)
     lines, pending, unclosed = [], [tree.root], 0
     while pending:
         place = pending.pop()
         pending += reversed(children[place])
         indent = min(tree.depths[place], DEEPEST_FOLD)
         folds = bool(children[place]) and indent < DEEPEST_FOLD
+        # Out of sight, a run of only children opens with the fold above it.
+        is_link = len(children[place]) == 1
         lines.append(
             Line(
                 place=place,
@@ -63,22 +66,9 @@ def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
                 answers=int(answers[place]),
                 answer_accuracy=metrics.ratio(right_answers[place], answers[place]),
                 folds=folds,
-                is_open=place in opened,
+                is_open=indent < unfolded or (indent > unfolded and is_link),
                 closes=unclosed - indent,
             )
         )
         unclosed = indent + folds
     return lines
-
-
-def _opened(root: int, children: list[list[int]]) -> set[int]:
-    """Unfold from the top until a screen is full. An only child is never hidden."""
-    opened = {place for place, below in enumerate(children) if len(below) == 1}
-    queue, shown = deque([root]), 0
-    while queue:
-        place = queue.popleft()
-        if place in opened or not shown or shown + len(children[place]) <= FIRST_LINES:
-            opened.add(place)
-            shown += len(children[place])
-            queue += children[place]
-    return opened

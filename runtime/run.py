@@ -86,6 +86,14 @@ class Run:
         spec = self._backbone_for(rows)
         return extract(rows.photos or (), spec, self.backbone_weights)
 
+    def feature_batches(self, rows: Rows) -> Iterator[tuple[range, np.ndarray]]:
+        """`features` in batches of bounded size, each with its rows' numbers."""
+        features = self.features(rows)
+        size = max(1, BATCH_VALUES // max(features[:1].size, len(self.tree)))
+        for start in range(0, len(features), size):
+            batch = features[start : start + size]
+            yield range(start, start + len(batch)), batch
+
     def _batches(
         self, rows: Rows, compile: bool
     ) -> Iterator[tuple[list[int] | range, np.ndarray]]:
@@ -93,11 +101,7 @@ class Run:
             self._backbone_for(rows)
             yield from self._encoder(compile).stream(rows.photos or ())
             return
-        features = self.features(rows)
-        size = max(1, BATCH_VALUES // max(features[:1].size, len(self.tree)))
-        for start in range(0, len(features), size):
-            batch = features[start : start + size]
-            yield range(start, start + len(batch)), batch
+        yield from self.feature_batches(rows)
 
     def _backbone_for(self, rows: Rows) -> BackboneSpec:
         if self.backbone is None:

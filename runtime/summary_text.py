@@ -78,11 +78,11 @@ def describe_rows(summary: Mapping[str, Any]) -> str:
 def describe_answering(answering: Mapping[str, Any]) -> str:
     if answering["threshold"] is None:
         return "The level predictor sets the answers."
-    text = f"Answers are above a probability of {answering['threshold']:.4g}"
+    text = f"The threshold is {answering['threshold']:.6g}"
     if answering["accuracy"] is None:
         return f"{text}, which is not calibrated."
     rate = "guaranteed" if answering["guaranteed"] else "estimated"
-    return f"{text}, for {100 * answering['accuracy']:g}% accuracy ({rate})."
+    return f"{text}, set for {100 * answering['accuracy']:g}% accuracy ({rate})."
 
 
 def percent(share: float | None) -> str:

@@ -6,7 +6,7 @@ import torch
 from handmade_runs import random_run, transparent_run
 from small_heads import BLUEPRINTS, TREE, every_head, inputs_for
 
-from hiergen.runtime import evaluate, evaluation, save
+from hiergen.runtime import evaluate, save
 
 SURE = {node: np.eye(6)[place] * 20 for place, node in enumerate(TREE.ids[:6])}
 # cat 0.5, dog 0.3 and gull 0.2, so mammal 0.8 and animal 1.
@@ -47,6 +47,14 @@ def test_json_and_text(score):
 def test_another_rate(score, accuracy, sdl):
     summary = score([("cat", UNSURE)], "--json", "--accuracy", accuracy)
     assert (summary["sdl"], summary["answering"]["accuracy"]) == (sdl, accuracy)
+
+
+def test_a_rate_that_is_missed_by_more_than_chance_is_pointed_out(score):
+    right, wrong = [("cat", SURE["cat"])], [("cat", SURE["oak"])]
+    assert score(right * 55 + wrong * 45).err == ""
+    assert (
+        "30.0% of the answers are right, not 60%" in score(right * 30 + wrong * 70).err
+    )
 
 
 def test_a_level_column(score):
@@ -100,11 +108,11 @@ def test_easy_background_does_not_hide_the_rest(score):
 
 @every_head
 def test_every_head_is_scored_as_it_predicts(blueprint, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "BATCH_VALUES", 100)
+    monkeypatch.setattr("hiergen.runtime.run.BATCH_VALUES", 100)
     run, features = random_run(blueprint), 3 * inputs_for(blueprint, 45)
     labels = [TREE.ids[place] for place in torch.randint(6, (45,))]
-    np.savez(tmp_path / "test.npz", features=features, labels=labels)
-    summary = evaluate(run, tmp_path / "test.npz", report=tmp_path / "report.html")
+    data = {"features": features, "labels": labels}
+    summary = evaluate(run, data, report=tmp_path / "report.html")
 
     pairs = list(zip(run.predict(features), labels, strict=True))
     assert summary["top1"] == np.mean([p.class_id == label for p, label in pairs])
