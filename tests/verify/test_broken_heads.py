@@ -45,7 +45,7 @@ FAULTS = [
     ("gated", r"gates > threshold", "gates > 0", "decode_gates"),
     ("paper", r"\* gate_%d\.sigmoid", "+ gate_%d.sigmoid", "the logits"),
     ("paper", r"\.index_select\(1, self\.columns\)", "", "the logits"),
-    ("sgca", r"pool @ last\.bias", "None", "the logits"),
+    ("sgca", r"self\.mlp_norm\(labels\)", "labels.clone()", "the logits"),
     ("sgca-paper", r"levels <= ", "levels < ", "the full loss"),
     ("level", r"level >= 0", "level > 0", "the full loss"),
     ("level", r"logits\.detach\(\)", "logits", "gradient"),
