@@ -47,7 +47,7 @@ def stack(
         )
         away = point - start
         return (
-            loss + (ridge * away) @ away / 2,
+            loss + float((ridge * away) @ away) / 2,
             slope + ridge * away,
             curvature + (ridge + 1e-9) * np.eye(len(point)),
         )

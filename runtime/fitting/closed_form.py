@@ -33,7 +33,7 @@ class ClosedForm:
         for block in blocks(rows, features.source.shape[1]):
             residuals = features[block] - means[targets[block]]
             scatter.addmm_(residuals.T, residuals)
-        freedom = len(rows) - np.count_nonzero(counts) + 1
+        freedom = len(rows) - int(np.count_nonzero(counts)) + 1
         self.variances, self.axes = eigen(scatter / freedom)
 
     def whitening(self, shrinkage: float) -> Tensor:

@@ -18,13 +18,14 @@ from .tree_prior import TreePrior
 
 # The covariance's shrinkage in each round. At first it still holds the differences
 # between siblings, which whitening would remove.
-SHRINKAGES = (0.8, 0.4)
-NEIGHBOURS = 16
+SHRINKAGES = (0.9, 0.6, 0.4)
+FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 4, 16
 SPREAD = 0.95
 HOPS = 30
 GRAPH_WEIGHT = 6.0
-MEANS_WEIGHT = 0.3
-CONFIDENCE = 0.0
+MEANS_WEIGHT = 0.6
+# A row whose best class is less likely than this keeps its coarse label.
+CONFIDENCE = 0.75
 GRAPH_ROWS = 2048
 MOST_CLASSES = 512
 # Where more of the classes have no row of their own, theirs would go to the others.
@@ -76,11 +77,13 @@ def refine_labels(
 
 
 def _propagate(points: Tensor, seeds: Tensor) -> Tensor:
-    """The log of each class's share in each row but the last ones, which are `seeds`."""
+    """The log of each class's share in each row but the last, which are `seeds`."""
     count = len(points)
     points = functional.normalize(points - points.mean(0))
     similarity = (points @ points.T).fill_diagonal_(-1)
-    closest, neighbours = similarity.topk(min(NEIGHBOURS, count - 1), sorted=False)
+    # A row's neighbours should mostly be of its own class.
+    wanted = np.clip(count // seeds.shape[1] // 3, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)
+    closest, neighbours = similarity.topk(min(int(wanted), count - 1), sorted=False)
     strengths = closest.cpu().clamp(min=0.01).pow(3).flatten().repeat(2)
     ends = torch.arange(count).repeat_interleave(closest.shape[1])
     ends = torch.stack((ends, neighbours.cpu().flatten()))

@@ -1,4 +1,4 @@
-"""The direct path: softmax regression, in which relatives share part of their weights."""
+"""The direct path: softmax regression, in which relatives share some weights."""
 
 import math
 from collections.abc import Sequence

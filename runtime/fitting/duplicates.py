@@ -1,8 +1,9 @@
 """Find rows that are near-copies of each other, such as the frames of a burst.
 
-Two rows are near-duplicates when they are far closer than two rows of one label
-usually are. Rows are sorted so that such pairs become neighbours, and compared only
-inside windows, so the time is linear in the rows.
+Near-duplicates are far closer than two rows of one label usually are, and they form a
+clump: every other row is much farther away. The dense middle of a class is no clump.
+Rows are sorted so that close ones become neighbours, and compared only inside windows,
+so the time is linear in the rows.
 """
 
 import numpy as np
@@ -12,8 +13,12 @@ from torch.nn import functional
 
 from .features import Features, blocks, eigen
 
-# A pair's squared distance, as a share of the usual one within its label.
-CLOSENESS = 0.3
+# Pairs are looked for within this share of the usual squared distance in their label.
+# Their distances are then measured in that reach.
+REACH = 0.5
+# So close a pair needs no gap around it.
+TOUCHING = 0.05
+GAP = 2.0
 SKETCH_WIDTH = 64
 SAMPLE_ROWS = 2048
 WINDOW = 512
@@ -30,8 +35,8 @@ def near_duplicates(features: Features, targets: np.ndarray) -> np.ndarray:
     label_rows = np.bincount(targets)[targets]
     # In few dimensions, rows come close by chance, and more so the more there are.
     chance = (10.0 * label_rows) ** (-2 / dimension)
-    closeness = torch.from_numpy(np.minimum(CLOSENESS, chance)).float()
-    reach = closeness * _usual_distance(sketch, torch.tensor(targets))
+    share = torch.from_numpy(np.minimum(REACH, GAP * chance)).float()
+    reach = share * _usual_distance(sketch, torch.tensor(targets))
     generator = torch.Generator().manual_seed(0)
     found = []
     # Sorting by label finds most pairs, and sorting without it those labelled apart.
@@ -47,25 +52,58 @@ def near_duplicates(features: Features, targets: np.ndarray) -> np.ndarray:
     _, distinct = np.unique(pairs[:, 0] * len(targets) + pairs[:, 1], return_index=True)
     nearest_first = distinct[np.argsort(distances[distinct], kind="stable")]
     limits = np.maximum(FEW_ROWS, LARGEST_SHARE * label_rows)
-    return join(pairs[nearest_first], np.ones(len(targets), dtype=int), limits)
+    links = _clumps(pairs[nearest_first], distances[nearest_first], limits)
+    return join(links, np.ones(len(targets), dtype=int), limits)
 
 
 def join(pairs: np.ndarray, sizes: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Merge the members of each pair in turn, unless that passes their size limit."""
     leaders, size, limit = list(range(len(sizes))), sizes.tolist(), limits.tolist()
-
-    def leader(member: int) -> int:
-        while leaders[member] != member:
-            leaders[member] = leaders[leaders[member]]
-            member = leaders[member]
-        return member
-
     for first, second in zip(pairs[:, 0].tolist(), pairs[:, 1].tolist(), strict=True):
-        a, b = leader(first), leader(second)
+        a, b = _leader(leaders, first), _leader(leaders, second)
         if a != b and size[a] + size[b] <= max(limit[first], limit[second]):
             leaders[b] = a
             size[a] += size[b]
-    return np.array([leader(member) for member in range(len(sizes))])
+    return np.array([_leader(leaders, member) for member in range(len(sizes))])
+
+
+def _leader(leaders: list[int], member: int) -> int:
+    while leaders[member] != member:
+        leaders[member] = leaders[leaders[member]]
+        member = leaders[member]
+    return member
+
+
+def _clumps(pairs: np.ndarray, distances: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """The pairs, given nearest first, that hold a clump together.
+
+    This is single linkage. A cluster is a clump if the link that would next enlarge it
+    is much longer than its own longest.
+    """
+    leaders, size = list(range(len(limits))), [1] * len(limits)
+    longest: dict[int, float] = {}
+    pending: dict[int, list[int]] = {}
+    kept = distances < TOUCHING
+
+    def close(cluster: int, next_link: float) -> list[int]:
+        links = pending.pop(cluster, [])
+        if links and next_link >= GAP * longest[cluster]:
+            kept[links] |= size[cluster] <= limits[cluster]
+            return []
+        return links
+
+    for link, ((first, second), distance) in enumerate(
+        zip(pairs.tolist(), distances.tolist(), strict=True)
+    ):
+        a, b = _leader(leaders, first), _leader(leaders, second)
+        if a != b:
+            fewer, more = sorted((close(a, distance), close(b, distance)), key=len)
+            more += [*fewer, link]
+            leaders[b], pending[a], longest[a] = a, more, distance
+            size[a] += size[b]
+    for cluster in list(pending):
+        close(cluster, 1.0)
+    return pairs[kept]
 
 
 def _sketch(features: Features) -> tuple[Tensor, float]:
@@ -94,7 +132,8 @@ def _usual_distance(sketch: Tensor, targets: Tensor) -> Tensor:
     means /= counts.clamp(min=1)[:, None]
     residuals = functional.pairwise_distance(sketch, means[targets], eps=0).square()
     usual = 2 * torch.bincount(targets, residuals) / (counts - 1).clamp(min=1)
-    shared = usual[counts > 1].median() if (counts > 1).any() else sketch.var(0).sum()
+    known = usual[counts > 1]
+    shared = known.mean() if len(known) else sketch.square().sum(1).mean()
     return torch.where(counts < FEW_ROWS, shared, usual)[targets]
 
 
@@ -104,6 +143,7 @@ def _close_pairs(sketch: Tensor, reach: Tensor, rows: Tensor) -> tuple[Tensor, T
     near = torch.nonzero(distances.amin(1) < reach[rows]).flatten()
     nearest, others = distances[near].topk(min(NEIGHBOURS, len(rows)), largest=False)
     first, second = rows[near, None].expand_as(others), rows[others]
-    close = nearest < torch.minimum(reach[first], reach[second])
+    nearest = nearest / torch.minimum(reach[first], reach[second])
+    close = nearest < 1
     pairs = torch.stack((first[close], second[close]), 1)
     return pairs.sort(1).values, nearest[close]

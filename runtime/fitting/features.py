@@ -1,5 +1,6 @@
 """Features on a common scale, read a block at a time, and the maps that undo that."""
 
+import copy
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -85,9 +86,16 @@ class Features:
 
     def scale(self, values: np.ndarray) -> Tensor:
         """Any rows like the source's, as this would give them."""
-        values = values[:, 0] if values.ndim == 3 else values
         scaled = ((to_tensor(values) - self._mean) * self._gain).to(self.device)
         return scaled if self._basis is None else scaled @ self._basis
+
+    def mapped(self, matrix: Tensor) -> "Features":
+        """These features, multiplied by a square matrix."""
+        mapped = copy.copy(self)
+        mapped._basis = matrix if self._basis is None else self._basis @ matrix
+        if self._resident is not None:
+            mapped._resident = self._resident @ matrix
+        return mapped
 
     @torch.no_grad()
     def fold_into(self, layer: nn.Linear, affine: Affine) -> None:

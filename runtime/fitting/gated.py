@@ -1,4 +1,7 @@
-"""Train the gated path, and with it the gates."""
+"""Train the gated path as a classifier of its own, or train only its gates."""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -7,45 +10,57 @@ from torch import Tensor
 from ...compiler.blueprint import Blueprint
 from ..heads import Head, build_head
 from .descent import descend
+from .features import Affine
 from .task import Task
 
-RATE = 0.01
+RATE = 0.02
+# The layers that read the features learn at this rate over the root of their width.
+INPUT_RATE = 0.15
 DECAY = 0.1
 NOISE = 0.5
-FEWEST_STEPS = 200
-MOST_GATE_STEPS = 600
+MIXING = 0.7
+FEWEST_STEPS = 150
+MOST_GATE_STEPS = 1000
 
 
-def fit_gated(blueprint: Blueprint, task: Task, *, gates_only: bool = False) -> Head:
-    """A whole head, trained on its own, that reads the task's whitened features.
+def fit_gated(blueprint: Blueprint, task: Task) -> Head:
+    """A whole head, trained on its own, that reads the task's whitened features."""
+    generator = torch.Generator(task.features.device).manual_seed(task.seed)
+    # Few features have no redundancy, so noise would only blur their classes.
+    spread = NOISE * min(1.0, task.features.width / 128)
 
-    `gates_only` is for a path that gets no say in the logits.
-    """
-    device = task.features.device
-    head = seeded_head(blueprint, task.features.width, task.seed).to(device)
-    generator = torch.Generator(device).manual_seed(task.seed)
-
-    def loss(batch: np.ndarray) -> Tensor:
+    def loss(head: Head, gain: float, batch: np.ndarray) -> Tensor:
         inputs, targets = task.read(batch)
-        noise = torch.randn(inputs.shape, generator=generator, device=device)
-        logits, gate_logits = head.outputs(inputs.add_(noise, alpha=NOISE))
-        gates = head.gate_loss(gate_logits, targets)
-        if gates_only:
-            return gates
-        return task.balanced_loss(logits, targets) + blueprint.gate_loss_weight * gates
+        noise = torch.empty_like(inputs).normal_(std=spread, generator=generator)
+        logits, gate_logits = head.outputs(gain * (inputs + noise))
+        gates = blueprint.gate_loss_weight * head.gate_loss(gate_logits, targets)
+        return task.balanced_loss(logits, targets) + gates
 
-    steps = max(FEWEST_STEPS, task.steps)
-    descend(
-        head.parameters(),
-        loss,
-        task.rows,
-        steps=min(steps, MOST_GATE_STEPS) if gates_only else steps,
-        batch_size=task.batch_size,
-        rate=RATE,
-        decay=DECAY,
-        seed=task.seed,
-    )
-    return head
+    return _train(blueprint, task, loss, max(FEWEST_STEPS, task.steps))
+
+
+def fit_gates(blueprint: Blueprint, task: Task, classifier: Affine) -> Head:
+    """A head of which only the gates are trained, to agree with `classifier`.
+
+    They learn its choices on mixtures of two rows, which reach the borders between
+    concepts where the rows themselves do not.
+    """
+    generator = torch.Generator(task.features.device).manual_seed(task.seed)
+    rng = np.random.default_rng(task.seed)
+
+    def loss(head: Head, gain: float, batch: np.ndarray) -> Tensor:
+        inputs, _ = task.read(batch)
+        shares = torch.empty_like(inputs[:, :1]).uniform_(
+            0, MIXING, generator=generator
+        )
+        partners = rng.permutation(len(batch))
+        plain = task.features[batch]
+        chosen = classifier(plain.lerp(plain[partners], shares)).argmax(1)
+        _, gate_logits = head.outputs(gain * inputs.lerp(inputs[partners], shares))
+        return head.gate_loss(gate_logits, chosen)
+
+    steps = min(max(FEWEST_STEPS, task.steps), MOST_GATE_STEPS)
+    return _train(blueprint, task, loss, steps)
 
 
 def seeded_head(blueprint: Blueprint, width: int, seed: int) -> Head:
@@ -53,3 +68,46 @@ def seeded_head(blueprint: Blueprint, width: int, seed: int) -> Head:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return build_head(blueprint, width)
+
+
+@torch.no_grad()
+def _train(
+    blueprint: Blueprint,
+    task: Task,
+    loss: Callable[[Head, float, np.ndarray], Tensor],
+    steps: int,
+) -> Head:
+    head = seeded_head(blueprint, task.features.width, task.seed)
+    head.to(task.features.device)
+    _start_gates_at_their_odds(head, blueprint)
+    # Scaling the inputs sets the rate of the layers that read them.
+    gain = INPUT_RATE / math.sqrt(task.features.width) / RATE
+    readers = (head.direct.weight, head.root.weight)
+    for weight in readers:
+        weight /= gain
+    descend(
+        head.parameters(),
+        lambda batch: loss(head, gain, batch),
+        task.rows,
+        steps=steps,
+        batch_size=task.batch_size,
+        rate=RATE,
+        decay=DECAY,
+        seed=task.seed,
+    )
+    for weight in readers:
+        weight *= gain
+    return head
+
+
+def _start_gates_at_their_odds(head: Head, blueprint: Blueprint) -> None:
+    """Else the first steps close a rare gate by killing the few units that feed it."""
+    tree = blueprint.tree
+    layers = {name.rpartition("_")[2]: layer for name, layer in head.named_children()}
+    head.root.bias.add_(0.5)
+    for number, place in enumerate(sorted(blueprint.gates)):
+        weight, bias = layers[str(number)].parameters()
+        inside = tree.sizes[place]
+        weight[0] *= 0.3
+        bias[0] = math.log(inside / max(1, tree.class_count - inside))
+        bias[1:] += 0.5

@@ -22,6 +22,20 @@ def class_counts(tree: Tree, targets: np.ndarray) -> np.ndarray:
     return counts[: tree.root]
 
 
+def indistinct_classes(
+    tree: Tree, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The classes that only coarse labels reach, and a number for each. Those with one
+    number lie below the same labels, so nothing can tell them apart."""
+    labelled = np.bincount(targets, minlength=len(tree)) > 0
+    nearest = np.where(labelled, np.arange(len(tree)), -1)
+    for place in tree.top_down:
+        if not labelled[place]:
+            nearest[place] = nearest[tree.parents[place]]
+    classes = np.flatnonzero(nearest[: tree.root] >= tree.root)
+    return classes, np.unique(nearest[classes], return_inverse=True)[1]
+
+
 def classes_below(tree: Tree, place: int) -> np.ndarray:
     found, waiting = [], [place]
     while waiting:

@@ -51,10 +51,15 @@ def deal(groups: np.ndarray, targets: np.ndarray, parts: int, seed: int) -> np.n
 def hold_out(
     examples: Examples, share: float = 0.1, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The training rows and the held-out rows, of which one group leaves none."""
+    """The training rows and the held-out rows, of which there may be none.
+
+    Every label keeps a training row.
+    """
     groups = find_groups(Features(examples.features, choose_device()), examples)
     parts = min(max(2, round(1 / share)), groups.max() + 1)
     held = deal(groups, examples.targets, parts, seed) == 1
+    lost = ~np.isin(examples.targets, examples.targets[~held])
+    held &= ~np.isin(groups, groups[lost])
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 

@@ -1,5 +1,6 @@
 """One set of training rows, as every member of the blend sees it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,13 +11,15 @@ from torch import Tensor
 from ...compiler.tree import Tree
 from ..heads import Head
 from .features import Features
-from .labels import class_counts
+from .labels import class_counts, indistinct_classes
 
 MARGIN = 4.0
 EPOCHS = 8
 FEWEST_STEPS = 100
-# Rows x classes that one descent visits before it makes do with fewer epochs.
-WORK = 1e9
+# Large data makes do with fewer epochs, down to one, past either of these: the steps,
+# and the rows x (classes + width) that they visit.
+MOST_STEPS = 2000
+MOST_WORK = 1e9
 
 
 @dataclass(frozen=True)
@@ -29,22 +32,24 @@ class Task:
     targets: np.ndarray
     """Parallel to `features`, of which only `rows` are read."""
     input_map: Tensor
+    """The whitening under which gradient descent sees the features."""
     seed: int
 
     @property
     def batch_size(self) -> int:
-        return 256
+        return 256 if len(self.rows) < 100_000 else 512
 
     @property
     def steps(self) -> int:
-        affordable = WORK / (len(self.rows) * self.tree.class_count)
-        epochs = min(EPOCHS, max(1.0, affordable))
-        return max(FEWEST_STEPS, round(epochs * len(self.rows) / self.batch_size))
+        epoch = len(self.rows) / self.batch_size
+        work = self.batch_size * (self.tree.class_count + self.features.width)
+        affordable = min(EPOCHS * epoch, MOST_STEPS, MOST_WORK / work)
+        return math.ceil(max(FEWEST_STEPS, epoch, affordable))
 
     def read(self, batch: np.ndarray) -> tuple[Tensor, Tensor]:
         """Whitened features, and targets."""
         targets = torch.from_numpy(self.targets[batch]).to(self.features.device)
-        return self.features[batch] @ self.input_map, targets
+        return self._whitened[batch], targets
 
     def balanced_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """The head's loss, for logits that know nothing of how common a class is.
@@ -53,9 +58,27 @@ class Task:
         the rows. A rare class must also win by a margin, as its rows are easy to fit.
         """
         offsets, margins = self._adjustments
+        tied, sets, sizes = self._ties
+        untied = 0.0
+        if len(tied):
+            # A coarse label would be content if any one of its classes took every row.
+            sums = logits.new_zeros(len(logits), len(sizes))
+            means = sums.index_add(1, sets, logits[:, tied]) / sizes
+            apart = logits[:, tied] - means[:, sets]
+            logits, untied = logits.index_add(1, tied, -apart), apart.square().mean()
         columns = targets.clamp(max=len(offsets) - 1)[:, None]
         logits = (logits + offsets).scatter_add_(1, columns, -margins[targets, None])
-        return self.head.loss(logits, targets)
+        return self.head.loss(logits, targets) + untied
+
+    @cached_property
+    def _whitened(self) -> Features:
+        return self.features.mapped(self.input_map)
+
+    @cached_property
+    def _ties(self) -> tuple[Tensor, ...]:
+        tied, sets = indistinct_classes(self.tree, self.targets[self.rows])
+        tables = (tied, sets, np.bincount(sets))
+        return tuple(torch.from_numpy(t).to(self.features.device) for t in tables)
 
     @cached_property
     def _adjustments(self) -> tuple[Tensor, Tensor]:

@@ -34,7 +34,7 @@ class TreePrior:
         columns = np.unique(np.linspace(0, sums.shape[1] - 1, 128).astype(int))
         sample = sums[:, columns]
         for _ in range(ROUNDS):
-            means, freedom = self._posterior(sample, counts, variances)
+            means, freedom = self.posterior(sample, counts, variances)
             steps = (means - means[self.parents]).square().mean(1)
             steps[self.root] = 0
             # MacKay's update, which converges much faster than EM.
@@ -42,9 +42,9 @@ class TreePrior:
                 torch.bincount(self.kinds, freedom) + 1e-5
             )
             variances[0].clamp_(min=LEAST_CLASS_VARIANCE)
-        return self._posterior(sums, counts, variances)[0][: self.root]
+        return self.posterior(sums, counts, variances)[0][: self.root]
 
-    def _posterior(
+    def posterior(
         self, sums: Tensor, counts: Tensor, variances: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each node's mean, and how far the data decide its step, from 0 to 1."""

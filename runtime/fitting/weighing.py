@@ -10,10 +10,12 @@ from torch import Tensor
 from ..heads import Head
 from ..stacking import balancing_weights, stack
 
-# How firmly the shares keep to their defaults: a standard deviation of 0.2.
-PULL = 25.0
+# How firmly the shares keep to their defaults: a standard deviation of 0.3.
+PULL = 10.0
 # In nats over all the rows of the trial. Chance gives this much one time in a hundred.
 CLEAR_GAIN = 3.0
+# A smaller share of the loss is not worth the time, or gates that serve two ends.
+WORTHWHILE_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,19 @@ class Scored:
     """Whether the members had any row of this row's class to learn from."""
 
     @staticmethod
-    def pool(
-        parts: Sequence["Scored"], members: int, classes: int, device: torch.device
-    ) -> "Scored":
+    def pool(parts: Sequence["Scored"], members: int, offset: Tensor) -> "Scored":
         if len(parts) == 1:
             return parts[0]
-        none = torch.zeros(0, dtype=torch.int64, device=device)
-        no_logits = torch.zeros(members, 0, classes, device=device)
+        none = offset.new_zeros(0, dtype=torch.int64)
+        no_logits = offset.new_zeros(members, 0, len(offset))
         return Scored(
             torch.cat([no_logits, *(part.logits for part in parts)], 1),
             torch.cat([none, *(part.targets for part in parts)]),
             torch.cat([none.bool(), *(part.seen for part in parts)]),
         )
 
-    def with_member(self, logits: Tensor) -> "Scored":
-        return Scored(torch.cat((self.logits, logits[None])), self.targets, self.seen)
+    def first_members(self, count: int) -> "Scored":
+        return Scored(self.logits[:count], self.targets, self.seen)
 
     def blend(self, weights: np.ndarray, offset: Tensor) -> Tensor:
         scales = torch.tensor(weights).to(self.logits)
@@ -73,18 +73,22 @@ def weigh(
 
 
 def gated_path_helps(
-    head: Head, linear: Scored, gated: Tensor, shares: np.ndarray, offset: Tensor
+    head: Head, scored: Scored, shares: np.ndarray, offset: Tensor
 ) -> bool:
-    """Whether adding the gated path lowers the loss by more than chance would."""
-    rows = linear.row_weights()
+    """Whether the last member clearly lowers the loss of the blend of the others."""
+    rows, linear = scored.row_weights(), scored.first_members(len(shares))
     if not rows.any():
         return False
     without = linear.blend(weigh(head, linear, shares, offset)[0], offset)
-    pair = Scored(torch.stack((without, gated)), linear.targets, linear.seen)
-    start = np.array([1.0, 0.0])
-    weights = stack(head, pair.logits, pair.targets, rows, start=start)
-    alone = stack(head, pair.logits[:1], pair.targets, rows, start=start[:1])
-    gain = head.loss(without * alone.item(), pair.targets, rows) - head.loss(
-        pair.blend(weights, torch.zeros_like(offset)), pair.targets, rows
-    )
-    return bool(gain * rows.sum().square() / rows.square().sum() > CLEAR_GAIN)
+    pair = torch.stack((without, scored.logits[-1]))
+
+    def best_loss(members: Tensor) -> float:
+        start = np.eye(len(members))[0]
+        weights = stack(head, members, scored.targets, rows, start=start)
+        logits = torch.tensordot(torch.tensor(weights).to(members), members, 1)
+        return head.loss(logits, scored.targets, rows).item()
+
+    before = best_loss(pair[:1])
+    effective_rows = (rows.sum().square() / rows.square().sum()).item()
+    needed = max(CLEAR_GAIN / effective_rows, WORTHWHILE_GAIN * before)
+    return before - best_loss(pair) > needed
