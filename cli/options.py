@@ -44,7 +44,7 @@ GROUPS: dict[type, dict[str, tuple[Any, str]]] = {
     Reading: {
         "format": (str | None, "How to read the source, where that is not inferred."),
         "columns": (Texts, "The columns that hold the hierarchy, joined by commas."),
-        "sheet": (str | None, "The sheet of a workbook."),
+        "sheet": (str | None, "The sheet of a workbook, or the top key of a document."),
         "language": (str | None, "The language of the names, such as de."),
         "relations": (Texts, "Relations to follow besides is-a, such as part_of."),
         "names": (Path | None, "A file of names for the ids."),
@@ -53,7 +53,7 @@ GROUPS: dict[type, dict[str, tuple[Any, str]]] = {
         "classes": (Path | None, "A list or a folder of the classes, in order."),
         "root": (str | None, "Keep only what lies below this node."),
         "parent": (Texts, "CHILD=PARENT: give a node another parent. Repeatable."),
-        "exclude": (Texts, "Leave out a node and all below it. Repeatable."),
+        "exclude": (Texts, "Leave out a node and what hangs from it. Repeatable."),
     },
     Shape: {
         "head": (Literal["gated", "flat", "sgca"], "The kind of head."),
