@@ -105,9 +105,9 @@ def compare(shape: Shape, precision: torch.dtype) -> list[object]:
 def main() -> None:
     labels = CLASSES + CONCEPTS
     print(f"{labels} labels, {TOKENS} tokens of {FEATURES}, batch {BATCH}\n")
+    times = ("`nn.MultiheadAttention`, ms", "hiergen, ms")
     print_table(
-        ("Head", "Width", "Blocks", "Precision", "MultiheadAttention, ms")
-        + ("hiergen, ms", "Speed-up"),
+        ("Head", "Width", "Blocks", "Precision", *times, "Speed-up"),
         (
             compare(Shape("sgca", paper, width=width, blocks=blocks), precision)
             for precision in (torch.float32, torch.bfloat16)

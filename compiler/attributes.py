@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 # The layout of Animals with Attributes: a bare matrix, and two numbered lists.
 MATRIX, CLASS_LIST = "predicate-matrix-binary.txt", "classes.txt"
 ATTRIBUTE_LISTS = ("predicates.txt", "attributes.txt")
-BITS = dict.fromkeys(("1", "yes", "y", "true", "x"), "1")
+BITS: dict[str, str] = dict.fromkeys(("1", "yes", "y", "true", "x"), "1")
 BITS |= dict.fromkeys(("0", "no", "n", "false", ""), "0")
 NAMES_SHOWN = 10
 

@@ -46,7 +46,7 @@ def embed_labels(
             f"file, a sentence encoder such as {DEFAULT_ENCODER}, or `{RANDOM}`."
         )
 
-    known = np.isfinite(vectors).all(1) & vectors.any(1)
+    known = np.asarray(np.isfinite(vectors).all(1) & vectors.any(1))
     if not known.any():
         raise HiergenError(
             f'{source} has a vector for no label, such as "{names[0]}". Give the nodes '

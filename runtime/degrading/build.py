@@ -35,7 +35,7 @@ from .sheet import COLUMNS, MOST_LEVELS, Example, contact_sheet
 
 log = logging.getLogger(__name__)
 
-TABLE, SHEET, PHOTOS = "degraded.csv", "contact-sheet.jpg", "degraded"
+TABLE, SHEET, PHOTOS = "degraded.csv", "contact-sheet.png", "degraded"
 PHOTO_NAME = re.compile(r"\d{6,}-\d+\.jpg")
 
 
@@ -265,4 +265,4 @@ def _write_sheet(
         heading = f"Level {level}: {count:,} of {len(kept):,} photos"
         bands[heading] = [example(members[index]) for index in spread]
     with replacing(output / SHEET) as scratch:
-        contact_sheet(bands).save(scratch, quality=90)
+        contact_sheet(bands).save(scratch)

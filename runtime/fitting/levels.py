@@ -64,8 +64,11 @@ def fit_level_predictor(
     `levels` and `groups` belong to the data that `held_out.rows` number.
     """
     places = np.arange(len(held_out)) if held_out.rows is None else held_out.rows
-    held_out = held_out.select(torch.from_numpy(levels[places] >= 0))
-    places = places[levels[places] >= 0]
+    targets, asked = held_out.targets.numpy(), levels[places]
+    # A coarse label cannot say whether an answer below it is right.
+    judged = (targets < tree.class_count) | (asked <= ancestry(tree).depths[targets])
+    known = judged & (asked >= 0)
+    held_out, places = held_out.select(torch.from_numpy(known)), places[known]
     if not len(places):
         log.warning(
             "No held-out row has a level, so the level predictor will only name the "

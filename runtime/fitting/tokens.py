@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from .features import blocks
 SAMPLE_ROWS = 64
 
 
-def read_rows(source: np.ndarray, rows: np.ndarray, *within: object) -> np.ndarray:
+def read_rows(source: np.ndarray, rows: np.ndarray, *within: Any) -> np.ndarray:
     """A copy of some rows. If the source is a file, its pages are then let go."""
     values = source[(rows, *within)]
     owner: object = source
@@ -57,7 +58,7 @@ class Tokens:
         return self.scale(read_rows(self.source, rows))
 
     def scale(self, values: np.ndarray) -> Tensor:
-        """Any rows like the source's, as this would give them. It may reuse `values`."""
+        """Any rows like the source's, as this gives them. It may reuse `values`."""
         return self._tensor(values).sub_(self._mean).mul_(self._gain)
 
     @torch.no_grad()
@@ -65,7 +66,7 @@ class Tokens:
         """Make a head that attends to scaled tokens do the same to raw ones."""
         for name, block in head.named_children():
             if name.startswith("block"):
-                weights = dict(block.named_parameters())
+                weights = block.state_dict()
                 weights["key.weight"] *= self._gain
                 weights["value.weight"] *= self._gain
                 # Attention's weights sum to 1, and do not change if all keys move.

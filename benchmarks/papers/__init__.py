@@ -1,0 +1,1 @@
+"""Both papers' tables, on the bird and the grocery photos."""
