@@ -19,7 +19,7 @@ YAML_DEPTH = 500
 """Levels of nesting in YAML, whose parser slows with depth and stops at 1,000."""
 
 RDF_DEPTH = 200
-"""Levels of nesting in JSON-LD, whose parser is recursive."""
+"""Levels of nesting in JSON-LD and of quoted statements, where parsers recurse."""
 
 COLUMNS = 16_384
 """The width of a table, which is also that of a spreadsheet."""

@@ -23,7 +23,8 @@ def synset_lines(
         entry, name = parts.groups() if parts else (text, "")
         # A second id or a line number makes an edge of it.
         linked = is_synset(name.partition(" ")[0]) or name.isdecimal()
-        if not sure and (linked or (len(entries) < 3 and not is_synset(entry))):
+        is_other = len(entries) == 3 and not any(map(is_synset, entries))
+        if not sure and (linked or is_other):
             return None
         entries.append(entry)
         if name := _NUMBER.sub("", name, count=1) if _NUMBER.match(name) else name:

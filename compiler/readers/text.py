@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 # A few accented letters fit many code pages equally well, so only one is allowed.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _UNPRINTABLE = re.compile(r"[\x01-\x08\x0e-\x1a\x7f-\x9f\ue000-\uf8ff]")
-_GARBLED = re.compile(r"[^\0-\x7f\xa0]{4}|[ÂÃ][\xa0-\xbf]|[a-z][³¹¿±¾¼][a-z]")
+_GARBLED = re.compile(r"[^\0-\x7f\xa0]{4}|[ÂÃ][^\0-\x7f]|â€|[a-z][³¹¿±¾¼][a-z]")
 
 
 def read_bytes(path: Path) -> bytes:

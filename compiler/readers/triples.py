@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 from ..errors import HiergenError
@@ -26,6 +27,8 @@ NAMES = {
     "rdfxml": "RDF/XML",
 }
 _ENTITY = re.compile(r"""<!ENTITY\s+(%\s+)?([^\s"']+)\s+("[^"]*"|'[^']*'|\w+)""")
+_TURTLE_TOKEN = re.compile(r"""<<|>>|<[^<>\s]*+>|"(?:[^"\\\n]|\\.)*+"?|#.*""")
+_STEPS = {"<<": 1, ">>": -1}
 _HUGE = 1 << 40
 _REFERENCE = re.compile(r"&([^\s&;#]+);")
 
@@ -37,8 +40,10 @@ def parse_triples(text: str, source: str, format: str, sink: Sink) -> None:
         return
     if format == "jsonld":
         _check_jsonld(text, source)
-    elif text.count("<<") > limits.RDF_DEPTH and re.search(r"<<[^>]*<<", text):
-        raise _invalid(source, None, format, "its quoted statements nest")
+    elif text.count("<<") > limits.RDF_DEPTH:
+        steps = (_STEPS.get(found[0], 0) for found in _TURTLE_TOKEN.finditer(text))
+        if max(accumulate(steps)) > limits.RDF_DEPTH:
+            raise too_deep(source, limit=limits.RDF_DEPTH)
     _parse_quickly(text, source, format, sink)
 
 
@@ -161,9 +166,27 @@ def _check_jsonld(text: str, source: str) -> None:
 def _refuse_remote(contexts: list[Any], source: str) -> None:
     for context in contexts:
         for address in context if isinstance(context, list) else [context]:
-            if isinstance(address, str):
+            if isinstance(address, dict):
+                _refuse_chained_terms(address, source)
+            elif isinstance(address, str):
                 raise HiergenError(
                     f'{source}: its JSON-LD context is remote ("{address}"), and '
                     "hiergen opens neither the network nor other files. Paste the "
                     "context into the file, or save it as Turtle."
                 )
+
+
+def _refuse_chained_terms(context: dict[str, Any], source: str) -> None:
+    """A term may be defined by another, which the parser follows by recursion."""
+    uses = {}
+    for term, meaning in context.items():
+        parts = meaning.values() if isinstance(meaning, dict) else [meaning]
+        names = {
+            one.partition(":")[0] for one in (term, *parts) if isinstance(one, str)
+        }
+        uses[term] = names - {term}
+    reached = set(uses)
+    for _ in range(limits.RDF_DEPTH):
+        reached = {name for term in reached for name in uses[term] if name in uses}
+    if reached:
+        raise too_deep(source, limit=limits.RDF_DEPTH)

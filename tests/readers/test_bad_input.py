@@ -148,6 +148,10 @@ def test_swollen_input_is_refused_within_a_cap_on_memory_and_time(tmp_path):
         "wide.csv": "a,b\n" * 50_000 + "a," * 10_000,
         "keys.json": json.dumps([{"id": n, f"k{n}": 1} for n in range(10_000)]),
         "nested.jsonld": '{"@graph":' * 500 + "[]" + "}" * 500,
+        "quoted.ttl": "<a> <p> " + "<<( <a> <p> " * 50_000 + "<b>" + " )>>" * 50_000,
+        "terms.jsonld": json.dumps(
+            {"@context": {f"t{n}": f"t{n + 1}:x" for n in range(5000)}}
+        ),
         "deep.json": "[" * 1_000_000,
         "deep.yaml": "- " * 1_000_000,
         "deep.nwk": "(" * 1_000_000,
