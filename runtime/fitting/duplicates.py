@@ -18,7 +18,7 @@ from .features import Features, blocks, eigen
 REACH = 0.5
 # So close a pair needs no gap around it.
 TOUCHING = 0.05
-GAP = 2.0
+GAP = 1.5
 SKETCH_WIDTH = 64
 SAMPLE_ROWS = 2048
 WINDOW = 512

@@ -20,7 +20,7 @@ DECAY = 0.1
 NOISE = 0.5
 MIXING = 0.7
 FEWEST_STEPS = 150
-MOST_GATE_STEPS = 1000
+MOST_GATE_STEPS = 600
 
 
 def fit_gated(blueprint: Blueprint, task: Task) -> Head:
