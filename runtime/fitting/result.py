@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...compiler.errors import HiergenError
 from ..calibration import HeldOut
 from ..examples import Examples
 from ..heads import Head
@@ -22,6 +23,10 @@ class FitSettings:
     """For the papers' recipes and the attention path. None leaves it to them."""
     label_vectors: np.ndarray | None = None
     """[nodes without the root, any width], for an sgca head. None is random ones."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**63:
+            raise HiergenError(f"--seed must be from 0 to 2^63 - 1, not {self.seed}.")
 
 
 @dataclass(frozen=True)

@@ -253,6 +253,11 @@ def test_bad_rows_are_named(features, targets, message):
         fit_head(TREE, Examples(features, np.array(targets, dtype=int)))
 
 
+def test_a_negative_seed_is_refused():
+    with pytest.raises(HiergenError, match="--seed must be from 0"):
+        FitSettings(seed=-1)
+
+
 def test_validation_rows_of_another_width_are_refused(world):
     with pytest.raises(HiergenError, match=r"shape \[5\], but a training row \[24\]"):
         fit_head(TREE, world.rows(2), validation=World(TREE, width=5).rows(2))
