@@ -41,6 +41,8 @@ JOB_PIXELS, MAX_JOB_PHOTOS, BATCH_JOBS = 4 * 224**2, 16, 16
 # Compiling takes up to a minute and saves a tenth or more of the model's time.
 COMPILE_ABOVE_SECONDS = 900.0
 
+_compiling = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -71,7 +73,6 @@ class Encoder:
         model = _inference_model(spec, weights, self._precision)
         self._model = place(model, self.device, self._precision)
         self._compiled: Callable[[Tensor], Tensor] | None = None
-        self._compiling = threading.Lock()
         photos = JOB_PIXELS // math.prod(spec.preprocessing.size)
         self._job_size = min(max(1, photos), MAX_JOB_PHOTOS)
         self._on_cpu = self.device.type == "cpu"
@@ -169,7 +170,7 @@ class Encoder:
         return features.cpu().numpy().astype(self.spec.dtype, copy=False)
 
     def _run_compiled(self, pixels: Tensor) -> Tensor:
-        with self._compiling:
+        with _compiling:
             if self._compiled is None:
                 log.info("Compiling the backbone")
                 options: dict[str, Any] = {

@@ -41,8 +41,14 @@ class Loop:
         first_epoch = len(progress.history)
         for epoch in range(first_epoch, schedule.epochs + 1):
             started = time.monotonic() - progress.seconds
-            if epoch > 0:
-                self._train(epoch, started)
+            try:
+                if epoch > 0:
+                    self._train(epoch, started)
+            except torch.OutOfMemoryError as error:
+                remedy = f"Set --batch-size below {schedule.batch_size}, and"
+                raise HiergenError(
+                    f"The GPU ran out of memory.{how_to_resume(self.folder, remedy)}"
+                ) from error
             logits = self._validation_logits()
             distributed.on_first(self._finish_epoch, epoch, logits, started)
             progress.rows_done, progress.loss_sum, progress.seconds = 0, 0.0, 0.0

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 # A tenth of the rows validate. Small data gives up to a fifth, to reach this many.
 FEWEST_HELD_OUT = 200
+# An attention path that frozen features gave no weight would never get a gradient.
+LEAST_ATTENTION = 0.1
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ def _start(
         examples, validation = _select(examples, kept), _select(examples, rows)
         held = rows.tolist()
     fitted = job.fit(examples, validation, settings)
+    if job.blueprint.head == "sgca" and not job.blueprint.paper:
+        fitted.head.path_weight.clamp_(min=LEAST_ATTENTION)
     parts = nn.ModuleDict({"backbone": backbone, "head": fitted.head})
     return Checkpoint(Progress(digest, held, fitted.record), parts.state_dict())
 

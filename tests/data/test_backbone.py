@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -116,6 +117,7 @@ def test_a_stream_goes_past_broken_photos_and_then_names_them(tmp_path, photos):
     found = np.concatenate([features for _, features in batches])
     assert error(found, np.tile(run(photos), (30, 1))) < 1e-2
     assert torch.get_num_threads() == threads
+    np.testing.assert_array_equal(copy.deepcopy(run)(photos), run(photos))
 
 
 def test_only_a_long_job_compiles_and_a_failure_does_not_stop_it(

@@ -73,6 +73,8 @@ def test_every_kind_of_head(tmp_path, hiergen, job, with_levels, monkeypatch, he
     after = saved_weights(tmp_path)[0]
     assert all(not torch.equal(after[k], before[k]) for k in before if "weight" in k)
     assert len(load(tmp_path).predict(job[1])) == sum(COUNTS.values())
+    if "sgca" in head and "--paper" not in head:
+        assert load(tmp_path).head.path_weight > 0
     if "--paper" in head:
         rate = 0.002 if "sgca" in head else 0.1 * 0.94
         assert float(read_log(tmp_path)[-1]["backbone_rate"]) == pytest.approx(rate)

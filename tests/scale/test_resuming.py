@@ -105,12 +105,12 @@ def test_a_loss_that_is_not_finite_leaves_the_last_checkpoint(
 
 
 def test_a_damaged_checkpoint_is_named_and_can_be_replaced(tmp_path, hiergen, job):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
+    def no_memory(*arguments):
+        raise torch.OutOfMemoryError
 
     with pytest.MonkeyPatch.context() as patch:
-        fail_on_call(patch, Learner, "backward", 2, interrupt)
-        assert hiergen(*job, "-o", tmp_path).status != 0
+        fail_on_call(patch, Learner, "backward", 2, no_memory)
+        assert "--batch-size below 7" in hiergen(*job, "-o", tmp_path).err
     checkpoint = tmp_path / "checkpoint.safetensors"
     checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
     assert "is damaged" in hiergen(*job, "-o", tmp_path, "--resume").err
