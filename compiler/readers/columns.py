@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 
 from ..errors import HiergenError
-from .layout import Layout, ambiguous, first_with_role, inferred_layout
+from .layout import (
+    Layout,
+    ambiguous,
+    first_with_role,
+    inferred_layout,
+    may_be_numbered_apart,
+)
 from .table import Table
 from .vocabulary import role_of
 
@@ -39,7 +45,8 @@ def chosen_layout(table: Table, columns: Sequence[str]) -> Layout:
     if len(plain) == 2 and not linked:
         above, below = (table.columns[place] for place in plain)
         inner = {b for a, b in zip(above, below, strict=True) if a != b} - {""}
-        if 2 * len(inner.intersection(above)) >= len(set(above)) and len(inner) > 1:
+        chained = 2 * len(inner.intersection(above)) >= len(set(above))
+        if chained and len(inner) > 1 and not may_be_numbered_apart(above, below):
             (layout.parent, layout.id), layout.levels = plain, []
             layout.edges = True
     if linked and layout.id is None:

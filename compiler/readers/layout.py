@@ -150,6 +150,10 @@ def _find_links(table: Table, layout: Layout) -> None:
         ranked = any(rank_of(table.title(at)) for at in places)
         if ranked and all(map(str.isdecimal, lefts | rights)):
             return  # Each level numbers its own nodes.
+        if None in ends and may_be_numbered_apart(left, right):
+            raise ambiguous(
+                table, "its numbers may be edges, or two levels that are numbered apart"
+            )
         if shared and (not ranked or 2 * shared >= min(len(lefts), len(rights))):
             _orient(table, layout, places, (len(lefts), len(rights)))
         return
@@ -167,6 +171,13 @@ def _find_links(table: Table, layout: Layout) -> None:
         texts = [at for at in places if not look_like_ids(table.columns[at])]
         if layout.name is None and look_like_ids(table.columns[found[0][0]]):
             layout.name = next((at for at in texts if at not in found[0]), None)
+
+
+def may_be_numbered_apart(left: list[str], right: list[str]) -> bool:
+    """Whether each class number has a group number, and none is a root of its own."""
+    fine, coarse = sorted((set(left), set(right)), key=len, reverse=True)
+    counts = [{str(first + n) for n in range(len(left))} for first in (0, 1)]
+    return coarse < fine and fine in counts
 
 
 def _is_weight(column: list[str]) -> bool:

@@ -18,8 +18,7 @@ logger = logging.getLogger(__name__)
 
 # A few accented letters fit many code pages equally well, so only one is allowed.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_UNPRINTABLE = re.compile(r"[\x01-\x08\x0e-\x1a\x7f-\x9f\ue000-\uf8ff]")
-_GARBLED = re.compile(r"[^\0-\x7f\xa0]{4}|[ÂÃ][^\0-\x7f]|â€|[a-z][³¹¿±¾¼][a-z]")
+_MOST_CHAOS = 0.2
 
 
 def read_bytes(path: Path) -> bytes:
@@ -59,13 +58,12 @@ def _gunzip(data: bytes, source: str) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """The text, with every line ending as a newline."""
-    # Names are not prose, so no reading is too odd, and valid Unicode always wins.
+    # Names are not prose, so valid Unicode wins however odd it looks.
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
-    text = "\0" if match is None else str(match).lstrip("\ufeff")
+    text = str(match).lstrip("\ufeff")
     is_western = match is not None and match.encoding == "cp1252" and not text.isascii()
-    is_binary = "\0" in text or len(_UNPRINTABLE.findall(text, 0, 4096)) > 16
-    if is_binary or (is_western and _GARBLED.search(text)):
+    if match is None or "\0" in text or (is_western and match.chaos > _MOST_CHAOS):
         raise HiergenError(
             f"{source}: this is not text in Unicode or in Western European Windows "
             "encoding. Save it as UTF-8 or as xlsx."

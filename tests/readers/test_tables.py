@@ -242,3 +242,11 @@ def test_columns_by_role(tmp_path):
 def test_mistakes_name_the_place(tmp_path, name, text, options, message):
     with pytest.raises(HiergenError, match=message):
         read_saved(tmp_path, name, text, **options)
+
+
+def test_two_levels_of_numbers_are_not_taken_for_edges(tmp_path):
+    groups = "0,0\n1,0\n2,1\n3,1\n4,2\n5,2\n"
+    with pytest.raises(HiergenError, match="--columns"):
+        read_saved(tmp_path, "a.csv", groups)
+    ontology = read_saved(tmp_path, "a.csv", groups, columns=("2", "1"))
+    assert paths(ontology) == ["0>0", "0>1", "1>2", "1>3", "2>4", "2>5"]
