@@ -2,10 +2,8 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from .attributes import read_attributes
 from .blueprint import Blueprint
 from .files import refuse_to_overwrite, replacing
 from .ontology import Finding, Ontology
@@ -16,7 +14,7 @@ from .render import render
 from .selection import select_tree
 from .signature import SIGNATURE, command_line
 
-FINDINGS_SHOWN = 5
+FINDINGS_SHOWN = 3
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +45,7 @@ def plan_ontology(
         label_map=label_map,
     )
     report(findings)
-    blueprint = plan(tree, options.shape)
-    if matrix := options.shape.attributes:
-        return replace(blueprint, attributes=read_attributes(Path(matrix), tree))
-    return blueprint
+    return plan(tree, options.shape)
 
 
 def compile_source(
