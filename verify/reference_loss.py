@@ -64,7 +64,10 @@ class ReferenceLoss:
         for row, target in enumerate(self.targets):
             total = scores.new_zeros(())
             for depth, node in enumerate(chains[target], start=1):
-                rivals = scores[row, by_depth[depth]]
+                columns = set(by_depth[depth])
+                if node in self.reference.walk.classes:
+                    columns.update(map(labels.index, self.reference.walk.classes))
+                rivals = scores[row, sorted(columns)]
                 total = total + rivals.logsumexp(0) - scores[row, labels.index(node)]
             yield row, total
 

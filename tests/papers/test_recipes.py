@@ -154,8 +154,12 @@ def test_the_second_paper_s_head_keeps_its_vectors_and_learns(train, tmp_path, h
     assert vectors[:, :62] == pytest.approx(written / (written**2).mean() ** 0.5, 1e-5)
     result = hiergen("evaluate", tmp_path / "run", tmp_path / "val.npz", "--json")
     scores = json.loads(result.out)
-    assert scores["top1"] > 0.6
-    assert scores["sdl"] < 0.1
+    assert scores["top1"] > 0.85
+    predictions = load(tmp_path / "run").predict(tmp_path / "val.npz")
+    answers = [prediction.to_json()["answer"] for prediction in predictions]
+    assert np.isin(answers, ["animal", "plant", "rock"]).mean() > 0.9
+    # The rock lies higher than the other classes, and must still be able to win.
+    assert answers.count("rock") > 15
 
 
 def test_without_levels_no_untrained_predictor_sets_the_answers(train, tmp_path):
