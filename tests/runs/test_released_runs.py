@@ -1,0 +1,42 @@
+"""Runs that a release saved must open, and predict the same, in every later one.
+
+Never rewrite a run in released/. A new format adds a folder, and a migration.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tiny_photos import write_photos
+
+from hiergen.runtime import load
+from hiergen.runtime.run_format import FORMAT
+
+RELEASED = Path(__file__).with_name("released")
+RUNS = sorted(RELEASED.glob("*/*"))
+
+
+def test_the_current_format_has_its_runs():
+    assert RELEASED / f"format-{FORMAT}/photos" in RUNS
+
+
+@pytest.mark.parametrize("folder", RUNS, ids=lambda f: f"{f.parent.name}/{f.name}")
+def test_it_predicts_the_same(folder):
+    run, outputs = load(folder), load_file(folder / "expected.safetensors")
+    inputs = outputs.pop("inputs")
+    found = {name: run.classify(inputs)[name].cpu() for name in outputs}
+    torch.testing.assert_close(found, outputs, atol=1e-4, rtol=1e-4)
+    predictions = run.predict(inputs)
+    assert json.loads((folder / "expected.json").read_text()) == {
+        "threshold_at_0.9": run.threshold(0.9),
+        "classes": [prediction.class_id for prediction in predictions],
+        "answers": [prediction.answer.id for prediction in predictions],
+    }
+
+
+def test_its_backbone_still_sees_the_same(tmp_path):
+    photos = write_photos(tmp_path, {"apple": 1, "yam": 1, "rice": 1})
+    predictions = load(RELEASED / "format-1/photos").predict(photos)
+    assert [p.class_id for p in predictions] == ["apple", "yam", "rice"]
