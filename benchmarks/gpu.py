@@ -48,7 +48,7 @@ def measure(tree: Tree, device: torch.device, rounds: int) -> Iterator[list[str]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, default=SHARED)
+    parser.add_argument("--data", type=Path, default=SHARED)
     parser.add_argument("--rounds", type=int, default=50)
     options = parser.parse_args()
     if not torch.cuda.is_available():
@@ -63,7 +63,7 @@ def main() -> None:
         ["Classes", "Head", "ms", "Against the compiled head"],
         (
             [name, *row]
-            for name, tree in trees(options.shared).items()
+            for name, tree in trees(options.data).items()
             for row in measure(tree, torch.device("cuda"), options.rounds)
         ),
     )

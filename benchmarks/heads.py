@@ -86,7 +86,7 @@ def measure(tree: Tree, rounds: int, input_gradient: bool) -> list[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, default=SHARED)
+    parser.add_argument("--data", type=Path, default=SHARED)
     parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument(
         "--input-gradient", action="store_true", help="as when fine-tuning a backbone"
@@ -97,7 +97,7 @@ def main() -> None:
         ["Classes", "Work", "Head", "ms", "Against the bare layer"],
         (
             [name, *row]
-            for name, tree in trees(options.shared).items()
+            for name, tree in trees(options.data).items()
             for row in measure(tree, options.rounds, options.input_gradient)
         ),
     )

@@ -1,5 +1,6 @@
 """The entry point: registers the commands, and turns errors into messages."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -10,6 +11,8 @@ import typer
 from ..compiler.errors import HiergenError
 from ..compiler.wording import printable
 
+# The status with which Typer ends on Ctrl-C.
+INTERRUPTED = 130
 COMMANDS = (
     "compile",
     "show",
@@ -60,11 +63,18 @@ class Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the console cannot show must not end a long job.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("hiergen"), Messages()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="hiergen")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            log.info("Interrupted.")
+        raise
     except HiergenError as error:
         log.error("%s", error)
         sys.exit(1)

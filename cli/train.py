@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Fit and calibrate a head on photos or features."""
     from ..runtime import distributed
-    from ..runtime.evaluation import answer_rule
+    from ..runtime.answer_rule import answer_rule
     from ..runtime.summary_text import format_summary
     from ..runtime.training import train
 

@@ -64,13 +64,15 @@ class Matcher:
         source: str,
         label_map: Mapping[str, str] | None = None,
         remedy: str = "Correct the spelling, or write the id.",
+        report: bool = True,
     ) -> dict[str, str]:
         """The id that each text names, or one error that lists all the leftovers."""
         matches = self.match(texts, label_map)
         if matches.leftovers:
             listing = self.describe(matches.leftovers, label_map)
             raise HiergenError(f"{source}: {listing}\n{remedy}")
-        report_inexact(matches, source)
+        if report:
+            report_inexact(matches, source)
         return matches.nodes
 
     def match(

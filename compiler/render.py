@@ -54,11 +54,9 @@ def format_statements(code: str, enabled: bool) -> str:
         return code
     import black
 
-    mode = black.Mode(
-        target_versions={black.TargetVersion.PY311},
-        line_length=black.DEFAULT_LINE_LENGTH - 8,
-    )
-    return textwrap.indent(black.format_str(textwrap.dedent(code), mode=mode), " " * 8)
+    indent = " " * 8
+    mode = black.Mode(line_length=black.Mode().line_length - len(indent))
+    return textwrap.indent(black.format_str(textwrap.dedent(code), mode=mode), indent)
 
 
 def on_one_line(text: str) -> str:

@@ -44,7 +44,10 @@ def select_tree(
         findings += _left_out(ontology, [node for node in classes if node not in graph])
     elif labels is not None:
         matcher = Matcher.of_ontology(ontology)
-        labelled = matcher.require(labels, _LABELS, label_map, LABEL_REMEDY)
+        # Loose matches are reported when the rows are matched to the finished tree.
+        labelled = matcher.require(
+            labels, _LABELS, label_map, LABEL_REMEDY, report=False
+        )
         classes = _labelled_classes(ontology, graph, labelled)
     else:
         classes = ontology.classes or _leaves(ontology, graph)

@@ -67,6 +67,11 @@ class Answerer:
             )
 
         for row, name in enumerate(names):
+            if math.isnan(columns["chain_probability"][row][0]):
+                raise HiergenError(
+                    f"The features of input {name} are so large that the logits "
+                    "overflow. Scale them as those of the training rows were."
+                )
             chain = nodes(columns["chain"][row], columns["chain_probability"][row])
             depth = tree.depths[columns["answer_index"][row]]
             if self.depth_of_rank is not None:

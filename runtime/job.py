@@ -11,6 +11,7 @@ from ..compiler.blueprint import Blueprint
 from ..compiler.errors import HiergenError
 from ..compiler.options import Options
 from ..compiler.pipeline import plan_source
+from ..compiler.wording import counted
 from .backbone import DEFAULT_BACKBONE, BackboneSpec, describe_backbone
 from .calibration import CalibrationSettings
 from .data import Data, Rows, read_data
@@ -72,7 +73,9 @@ class Job:
         self, examples: Examples, validation: Examples | None, settings: Training
     ) -> Fitted:
         classes = self.blueprint.tree.class_count
-        log.info(f"Fitting {classes:,} classes to {len(examples):,} rows")
+        log.info(
+            f"Fitting {counted(classes, 'class')} to {counted(len(examples), 'row')}"
+        )
         # With --finetune, the epochs asked for are those of fine-tuning.
         epochs = None if settings.finetune else settings.epochs
         fitting = FitSettings(

@@ -78,7 +78,7 @@ class Prediction:
         }
 
     def _short_chain(self, above: int = 3) -> str:
-        """WordNet's chains run to 19 nodes, and those far above the answer say little."""
+        """WordNet's chains run to 18 nodes, most of which say little."""
         depth = self.chain.index(self.answer) if self.answer in self.chain else 0
         skipped = depth - above if len(self.chain) > 8 and depth > above + 1 else 0
         return " > ".join(

@@ -98,10 +98,8 @@ class Run:
         self, rows: Rows, compile: bool
     ) -> Iterator[tuple[list[int] | range, np.ndarray]]:
         if rows.features is None:
-            self._backbone_for(rows)
-            yield from self._encoder(compile).stream(rows.photos or ())
-            return
-        yield from self.feature_batches(rows)
+            return self._encoder(rows, compile).stream(rows.photos or ())
+        return self.feature_batches(rows)
 
     def _backbone_for(self, rows: Rows) -> BackboneSpec:
         if self.backbone is None:
@@ -111,12 +109,11 @@ class Run:
             )
         return self.backbone
 
-    def _encoder(self, compile: bool) -> Encoder:
+    def _encoder(self, rows: Rows, compile: bool) -> Encoder:
         """Built on first use and kept, since that takes far longer than a photo."""
         if compile not in self._encoders:
-            assert self.backbone is not None
             self._encoders[compile] = Encoder(
-                self.backbone, self.backbone_weights, compile=compile or None
+                self._backbone_for(rows), self.backbone_weights, compile=compile or None
             )
         return self._encoders[compile]
 

@@ -1,6 +1,7 @@
 """Runs that are put together without training, for tests of what reads a run."""
 
 import numpy as np
+import small_runs
 import torch
 from small_heads import WIDTH
 
@@ -28,9 +29,7 @@ def random_run(blueprint, backbone=None):
 
 
 def transparent_run(tree, background=()):
-    """A flat run whose features are its logits."""
-    blueprint = plan(tree, Shape(head="flat"))
-    head = build_head(blueprint, tree.class_count).eval()
-    torch.nn.init.eye_(head.direct.weight)
-    torch.nn.init.zeros_(head.direct.bias)
-    return Run(blueprint, head, calibrated(head, background=background))
+    """A calibrated flat run whose features are its logits."""
+    run = small_runs.transparent_run(plan(tree, Shape(head="flat")))
+    run.calibration = calibrated(run.head, background=background)
+    return run

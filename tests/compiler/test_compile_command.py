@@ -7,7 +7,13 @@ import pytest
 
 from hiergen.compiler.pipeline import compile_file, plan_source
 
-ANIMALS = "group,family,name\nanimal,cats,lynx\nanimal,cats,puma\nanimal,dogs,fox\nplant,oaks,holm\n"
+ANIMALS = """\
+group,family,name
+animal,cats,lynx
+animal,cats,puma
+animal,dogs,fox
+plant,oaks,holm
+"""
 
 
 @pytest.fixture

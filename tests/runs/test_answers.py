@@ -110,6 +110,22 @@ def test_bad_features(features, message):
         transparent_run().predict(features)
 
 
+def test_logits_that_overflow_are_an_error():
+    run = transparent_run()
+    run.head.temperature.fill_(0.1)
+    with pytest.raises(HiergenError, match="input 1 are so large"):
+        run.predict(np.array([LIKELY_CAT, np.full(6, 3e38)]))
+
+
+def test_ctrl_c_says_so(hiergen, monkeypatch):
+    def interrupt(folder):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hiergen.runtime.run_format.load", interrupt)
+    outcome = hiergen("predict", "run", "photo.jpg")
+    assert (outcome.status, outcome.err) == (130, "Interrupted.\n")
+
+
 def test_json_lines_keep_the_order_and_the_ids(hiergen, tmp_path):
     save(transparent_run(), tmp_path / "run")
     np.savez(tmp_path / "in.npz", features=[SPLIT, LIKELY_CAT], ids=["b", "a"])

@@ -10,7 +10,7 @@ from tiny_photos import tiny_backbone, write_photos
 from hiergen.compiler.errors import HiergenError
 from hiergen.runtime import Training, load, train
 
-FOLDERS = ("fruit/apple", "fruit/pear", "roots/beet", "roots/yam", "salt")
+FOLDERS = ("fruit/apple", "fruit/pear", "roots/beet", "roots/yam", "rice")
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_photos_from_folders_to_answers(hiergen, tmp_path):
     evaluated = hiergen("evaluate", folder, tmp_path / "test", "--json")
     assert json.loads(evaluated.out)["top1"] == 1
     mixed = load(folder).predict([Image.open(photos[0]), photos[-1]])
-    assert [prediction.class_id for prediction in mixed] == ["pear", "salt"]
+    assert [prediction.class_id for prediction in mixed] == ["pear", "rice"]
 
     photos[0].write_bytes(b"not a photo")
     partly = hiergen("predict", folder, tmp_path / "test", "--json")
