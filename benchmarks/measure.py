@@ -4,7 +4,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,25 +34,30 @@ class Process:
     output: str
 
 
+# A child's peak memory starts from its parent's, so a small process must be the parent.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(f"\\n{time.perf_counter() - start} {peak}", file=sys.stderr)
+sys.exit(status)
+"""
+
+
 def run_process(*command: object, **environment: str) -> Process:
     """Time a whole process, which must succeed."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)),
-            stdout=out,
-            stderr=err,
-            env=os.environ | environment,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = status
-        out.seek(0)
-        err.seek(0)
-        if status:
-            raise RuntimeError(f"{command} failed:\n{err.read()}")
-        unit = 2**20 if sys.platform == "darwin" else 2**10
-        return Process(seconds, usage.ru_maxrss / unit, out.read())
+    done = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *map(str, command)],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    seconds, peak = map(float, done.stderr.split()[-2:])
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return Process(seconds, peak / unit, done.stdout)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

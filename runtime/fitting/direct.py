@@ -31,6 +31,9 @@ def fit_direct(task: Task, penalties: Sequence[float]) -> list[Affine]:
     biases = torch.zeros(tree.class_count, count, device=device, requires_grad=True)
     family, shares = (table.to(device) for table in _families(tree))
     precisions = torch.tensor(penalties, device=device).repeat_interleave(width)
+    # The penalty's gradient, in one pass. As a term of the loss it would take five.
+    values, pull = vectors.detach(), precisions / len(task.rows)
+    vectors.register_hook(lambda gradient: gradient.addcmul_(values, pull))
 
     def layer() -> Affine:
         """Its outputs are [classes, penalties], flattened."""
@@ -42,9 +45,7 @@ def fit_direct(task: Task, penalties: Sequence[float]) -> list[Affine]:
     def loss(batch: np.ndarray) -> Tensor:
         inputs, targets = task.read(batch)
         logits = layer()(inputs).view(len(batch), -1, count).mT.flatten(0, 1)
-        fit = task.balanced_loss(logits, targets.repeat_interleave(count))
-        penalty = (vectors * vectors).sum(0) @ precisions
-        return count * fit + penalty / (2 * len(task.rows))
+        return count * task.balanced_loss(logits, targets.repeat_interleave(count))
 
     descend(
         (vectors, biases),
