@@ -70,6 +70,12 @@ class Steps:
         pairs = zip(classes, self.thousand, strict=True)
         return float(np.mean([c.split("/")[-1] == p.parent.name for c, p in pairs]))
 
+    def many(self) -> Result:
+        """`predict` keeps no features, so a photo that is repeated costs the same."""
+        listing = self.work / "many.txt"
+        listing.write_text("".join(f"{p.resolve()}\n" for p in self.thousand * 10))
+        return cost(self.hiergen("predict", self.run, listing, "--json"))
+
     def one(self) -> Result:
         return median(lambda: self.hiergen("predict", self.run, self.test[0]))
 
@@ -97,6 +103,7 @@ WORK = {
     "train": "`train` on 2,640 photos, empty cache",
     "retrain": "The same with another hierarchy, cached",
     "predict": "`predict` on 1,000 photos",
+    "many": "`predict` on 10,000 photos",
     "one": "`predict` on 1 photo",
     "large": "`predict` on 100 photos of 12 megapixels",
 }
