@@ -130,7 +130,10 @@ def _usual_distance(sketch: Tensor, targets: Tensor) -> Tensor:
     counts = torch.bincount(targets)
     means = torch.zeros(len(counts), sketch.shape[1]).index_add_(0, targets, sketch)
     means /= counts.clamp(min=1)[:, None]
-    residuals = functional.pairwise_distance(sketch, means[targets], eps=0).square()
+    residuals = torch.empty(len(sketch))
+    for block in blocks(np.arange(len(sketch)), sketch.shape[1]):
+        own = means[targets[block]]
+        residuals[block] = functional.pairwise_distance(sketch[block], own, eps=0) ** 2
     usual = 2 * torch.bincount(targets, residuals) / (counts - 1).clamp(min=1)
     known = usual[counts > 1]
     shared = known.mean() if len(known) else sketch.square().sum(1).mean()
