@@ -7,6 +7,7 @@ from tiny_training import COUNTS, keep_last_epoch, read_log, saved_weights, tiny
 
 from hiergen.runtime import load
 from hiergen.runtime.backbone import Backbone, describe_backbone
+from hiergen.runtime.data import read_inputs
 from hiergen.runtime.finetuning import learner
 from hiergen.runtime.finetuning.batches import random_crop
 from hiergen.runtime.photos import Preprocessing
@@ -48,7 +49,7 @@ def test_finetuning_learns_what_frozen_features_hide(tmp_path, hiergen):
 
     # The saved run is the best epoch, and its temperature is that epoch's.
     photos = sorted((tmp_path / "val").rglob("*.jpg"))
-    logits = run.classify(run._encoder(False)(photos))["logits"]
+    logits = run.classify(run.features(read_inputs(photos)))["logits"]
     targets = torch.tensor([run.tree.ids.index(p.parent.name) for p in photos])
     loss = run.head.loss(logits / run.head.temperature, targets.to(logits.device))
     assert float(loss) == pytest.approx(min(losses), rel=0.03)
