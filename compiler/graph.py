@@ -41,13 +41,14 @@ def top_down(graph: Graph) -> list[str]:
 
 def find_cycle(graph: Graph, order: Iterable[str]) -> list[str]:
     """A cycle among the nodes that `top_down` left out, each parent first."""
+    # Only an error needs networkx, which is slow to import.
+    import networkx
+
     stuck = graph.keys() - order
-    steps: dict[str, int] = {}
-    node = min(stuck)
-    while node not in steps:
-        steps[node] = len(steps)
-        node = min(stuck.intersection(graph[node]))
-    return [node, *reversed(list(steps)[steps[node] :])]
+    # Each has a parent that is stuck too, so a walk upwards never has to turn back.
+    upwards = [(node, min(stuck.intersection(graph[node]))) for node in stuck]
+    cycle = networkx.find_cycle(networkx.DiGraph(upwards), source=min(stuck))
+    return [edge[0] for edge in (cycle[0], *reversed(cycle))]
 
 
 def deepest_parents(graph: Graph, order: Iterable[str]) -> dict[str, str]:
