@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..compiler.blueprint import Blueprint
 from ..compiler.errors import HiergenError
+from .ancestry import ancestry
 from .heads import Head, as_input
 from .predictions import Node, Prediction
 from .ranking import expected_distance
@@ -102,10 +103,12 @@ class Answerer:
         return outputs
 
     def rank_classes(self, logits: Tensor, answer: Tensor) -> dict[str, Tensor]:
-        probabilities = self.head.probabilities(logits)
-        merit = probabilities
         if self.by_distance:
-            merit = -expected_distance(self.head, self.tree, logits)
+            # The classes come first among the nodes.
+            probabilities = self.head.node_probabilities(logits)
+            merit = -expected_distance(self.head, self.tree, probabilities)
+        else:
+            merit = probabilities = self.head.probabilities(logits)
         if self.excluded is not None:
             merit = merit.masked_fill(self.excluded, -math.inf)
         top = merit.topk(max(1, self.top)).indices
@@ -114,16 +117,12 @@ class Answerer:
             return ranked
         # The chain follows the new class. The answer climbs to the deepest node that it
         # shares with that chain, and so is right at least as often as before.
-        lineage = self.head.lineages[top[:, 0]]
-        shared = [
-            len(set(self.tree.chain(place)).intersection(nodes))
-            for place, nodes in zip(answer.tolist(), lineage.tolist(), strict=True)
-        ]
-        chain = lineage[:, 1:]
-        below = self.head.node_probabilities(logits).gather(1, chain.clamp(min=0))
+        best = top[:, 0]
+        shared = ancestry(self.tree).common(answer.cpu().numpy(), best.cpu().numpy())
+        chain = self.head.lineages[best, 1:]
         return ranked | {
-            "class_index": top[:, 0],
+            "class_index": best,
             "chain": chain,
-            "chain_probability": below,
-            "answer_index": lineage[range(len(shared)), shared],
+            "chain_probability": probabilities.gather(1, chain.clamp(min=0)),
+            "answer_index": torch.from_numpy(shared),
         }

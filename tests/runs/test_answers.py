@@ -66,9 +66,9 @@ def test_expected_distance_is_the_sum_over_the_truths():
         return TREE.heights[shared[-1] if shared else TREE.root]
 
     table = torch.tensor([[distance(a, b) for a in range(6)] for b in range(6)])
-    logits = torch.randn(9, 6)
+    head, logits = transparent_run().head, torch.randn(9, 6)
     torch.testing.assert_close(
-        expected_distance(transparent_run().head, TREE, logits),
+        expected_distance(head, TREE, head.node_probabilities(logits)),
         logits.softmax(1) @ table.float(),
     )
 
