@@ -8,6 +8,7 @@ from .condense import condensed_children, condensed_height
 from .ir import HeadIR, Layer
 from .quoting import as_comment, as_identifier, as_json_lines
 from .tree import Tree
+from .wording import counted
 
 
 def lower(blueprint: Blueprint) -> HeadIR:
@@ -21,13 +22,12 @@ def lower(blueprint: Blueprint) -> HeadIR:
 
     def layer(place: int, scores_classes: bool = True) -> Layer:
         gated = [child for child in children[place] if child in numbers]
-        size = tree.sizes[place]
-        counted = f"{size:,} classes" if size > 1 else "1 class"
+        size = counted(tree.sizes[place], "class")
         return Layer(
             attribute=names.get(place, "root"),
             number=numbers.get(place),
             parent=above.get(place),
-            comment=f"{counted} below {as_comment(tree.names[place])}".rstrip(),
+            comment=f"{size} below {as_comment(tree.names[place])}".rstrip(),
             inputs=widths.get(place, 0),
             children=tuple(names[child] for child in gated),
             child_widths=tuple(widths[child] for child in gated),

@@ -62,9 +62,13 @@ class Decoder(nn.Module):
         among_inside = functional.cross_entropy(inside, best, reduction="none")
         return _mean(among_all - among_inside, weight)
 
+    def calibrate(self, logits: Tensor) -> Tensor:
+        """The logits, with the temperature and the prior applied."""
+        return _widen(logits) / self.temperature + self.log_prior
+
     def probabilities(self, logits: Tensor) -> Tensor:
         """[batch, classes], calibrated."""
-        return self._calibrate(logits).softmax(1)
+        return self.calibrate(logits).softmax(1)
 
     def node_probabilities(self, logits: Tensor) -> Tensor:
         """[batch, nodes]: for each node, the sum over the classes below it."""
@@ -82,7 +86,7 @@ class Decoder(nn.Module):
         A chain runs from below the root to the class, and is padded to HEIGHT with
         the place -1 and the probability 0.
         """
-        calibrated = self._calibrate(logits)
+        calibrated = self.calibrate(logits)
         class_index = calibrated.argmax(1)
         chain = self.lineages.index_select(0, class_index)[:, 1:]
         probability = self._sum_below(chain, calibrated.softmax(1))
@@ -93,9 +97,6 @@ class Decoder(nn.Module):
             "chain_probability": probability,
             "answer_index": self._ancestor(class_index, certain.long().sum(1)),
         }
-
-    def _calibrate(self, logits: Tensor) -> Tensor:
-        return _widen(logits) / self.temperature + self.log_prior
 
     def _ancestor(self, class_index: Tensor, depth: Tensor) -> Tensor:
         cell = class_index * (HEIGHT + 1) + depth

@@ -62,7 +62,7 @@ def collect(
 
 def _essentials(head: Head, outputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
     # Probabilities would tie at 0 far down the list, where logits do not.
-    scores = outputs["logits"].float() / head.temperature + head.log_prior
+    scores = head.calibrate(outputs["logits"])
     # On a tie, the head's own class comes first.
     scores.scatter_(1, outputs["class_index"].unsqueeze(1), torch.inf)
     kept = {
