@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 SOURCES := ontologies/inat.json ontologies/imagenet.txt ontologies/cifar100.csv
 
-.PHONY: demo test lint generated
+.PHONY: demo test gpu lint generated
 
 demo: $(INSTALLED)
 	$(BIN)/hiergen compile ontologies/inat.json -o generated/inat_head.py
@@ -14,6 +14,13 @@ demo: $(INSTALLED)
 # One thread for each test process, since several of them share the cores.
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# It installs nothing, so that it runs on a machine with no network.
+gpu: export PATH := $(CURDIR)/$(BIN):$(PATH)
+gpu:
+	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'PyTorch finds no GPU'"
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest --quiet --numprocesses auto --maxprocesses 8 -k cuda
+	$(PYTHON) -m benchmarks.gpu
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

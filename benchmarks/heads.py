@@ -48,6 +48,7 @@ def hierarchical_softmax(tree: Tree, features: Tensor, target: Tensor) -> Callab
     layer = nn.Linear(FEATURES, root.layer_size)
     layer, loss = layer.to(features.device), HierarchicalSoftmaxLoss(root=root)
     ids = root.get_node_ids_tensor([nodes[place] for place in target.tolist()])
+    ids = ids.to(features.device)
     return step(layer, lambda: loss(layer(features), ids))
 
 

@@ -65,6 +65,16 @@ def measure(rows: int, classes: int, width: int, folder: Path) -> list[str]:
     ]
 
 
+def report(row_counts: list[int], classes: int, width: int) -> None:
+    def row(rows: int) -> list[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            return measure(rows, classes, width, Path(folder))
+
+    header = ["Rows x classes x width", "File, MB", "Seconds", "µs a row"]
+    header += ["Peak MB, with the mapped file", "Top-1", "Best possible"]
+    print_table([*header, "Answers right"], map(row, row_counts))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -73,19 +83,7 @@ def main() -> None:
     parser.add_argument("--classes", type=int, default=10_000)
     parser.add_argument("--width", type=int, default=64)
     options = parser.parse_args()
-
-    def row(rows: int) -> list[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            return measure(rows, options.classes, options.width, Path(folder))
-
-    header = ["Rows x classes x width", "File, MB", "Seconds", "µs a row"]
-    header += [
-        "Peak MB, with the mapped file",
-        "Top-1",
-        "Best possible",
-        "Answers right",
-    ]
-    print_table(header, map(row, options.rows))
+    report(options.rows, options.classes, options.width)
 
 
 if __name__ == "__main__":

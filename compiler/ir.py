@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .blueprint import Blueprint
+from .tiling import Tiling
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class HeadIR:
     in_class_order: bool
     """Whether the layers yield their logits in class order already."""
     gate_height: int
+    tiling: Tiling | None
     fingerprint: str
     node_rows: tuple[str, ...]
     """JSON lines that are safe inside a raw, triple-quoted string."""

@@ -7,6 +7,7 @@ from .blueprint import Blueprint
 from .condense import condensed_children, condensed_height
 from .ir import HeadIR, Layer
 from .quoting import as_comment, as_identifier, as_json_lines
+from .tiling import tile_layers
 from .tree import Tree
 from .wording import counted
 
@@ -45,6 +46,7 @@ def lower(blueprint: Blueprint) -> HeadIR:
         ungated_classes=len(children[tree.root]) - len(root.children) - root.classes,
         in_class_order=yielded == sorted(yielded),
         gate_height=condensed_height(tree, gates) - 1,
+        tiling=tile_layers(blueprint),
         fingerprint=fingerprint(blueprint),
         node_rows=node_rows(tree),
         attribute_rows=attribute_rows(blueprint),

@@ -116,7 +116,7 @@ class Decoder(nn.Module):
         return related & ~deeper, related & deeper
 
     def _sum_below(self, chain: Tensor, probabilities: Tensor) -> Tensor:
-        """Sum each span without a scatter or a running sum, which TensorRT lacks.
+        """Sum each span without a scatter or a running sum, which TensorRT loops over.
 
         The classes fill a square grid, with the totals of its rows as one more row.
         Any span is then three windows: part of its first row, part of its last row,
@@ -176,6 +176,12 @@ class Head(Decoder):
     columns: Tensor
     gate_places: Tensor
     gate_parents: Tensor
+    root_rows: Tensor
+    tile_rows: Tensor
+    tile_reads: Tensor
+    tile_chains: Tensor
+    gate_tiles: Tensor
+    class_rows: Tensor
 
     def __init__(self, in_features: int) -> None:
         super().__init__()
@@ -236,6 +242,8 @@ class Head(Decoder):
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the classes and of the gates."""
+        if features.device.type != "cpu":
+            return self.batched_outputs(features)
         children = self.root(features)
         (
             fruit_and_vegetables_0,
@@ -288,95 +296,75 @@ class Head(Decoder):
         gate_0, logits_0 = self.fruit_and_vegetables_0(fruit_and_vegetables_0).split(
             (1, 5), 1
         )
-        path_0 = functional.softplus(gate_0, beta=-1)
 
         # 5 classes below fish
         gate_1, logits_1 = self.fish_1(fish_1).split((1, 5), 1)
-        path_1 = functional.softplus(gate_1, beta=-1)
 
         # 5 classes below people
         gate_2, logits_2 = self.people_2(people_2).split((1, 5), 1)
-        path_2 = functional.softplus(gate_2, beta=-1)
 
         # 5 classes below large_carnivores
         gate_3, logits_3 = self.large_carnivores_3(large_carnivores_3).split((1, 5), 1)
-        path_3 = functional.softplus(gate_3, beta=-1)
 
         # 5 classes below aquatic_mammals
         gate_4, logits_4 = self.aquatic_mammals_4(aquatic_mammals_4).split((1, 5), 1)
-        path_4 = functional.softplus(gate_4, beta=-1)
 
         # 5 classes below household_furniture
         gate_5, logits_5 = self.household_furniture_5(household_furniture_5).split(
             (1, 5), 1
         )
-        path_5 = functional.softplus(gate_5, beta=-1)
 
         # 5 classes below insects
         gate_6, logits_6 = self.insects_6(insects_6).split((1, 5), 1)
-        path_6 = functional.softplus(gate_6, beta=-1)
 
         # 5 classes below vehicles_1
         gate_7, logits_7 = self.vehicles_1_7(vehicles_1_7).split((1, 5), 1)
-        path_7 = functional.softplus(gate_7, beta=-1)
 
         # 5 classes below food_containers
         gate_8, logits_8 = self.food_containers_8(food_containers_8).split((1, 5), 1)
-        path_8 = functional.softplus(gate_8, beta=-1)
 
         # 5 classes below large_man-made_outdoor_things
         gate_9, logits_9 = self.large_man_made_outdoor_t_9(
             large_man_made_outdoor_t_9
         ).split((1, 5), 1)
-        path_9 = functional.softplus(gate_9, beta=-1)
 
         # 5 classes below large_omnivores_and_herbivores
         gate_10, logits_10 = self.large_omnivores_and_herb_10(
             large_omnivores_and_herb_10
         ).split((1, 5), 1)
-        path_10 = functional.softplus(gate_10, beta=-1)
 
         # 5 classes below household_electrical_devices
         gate_11, logits_11 = self.household_electrical_dev_11(
             household_electrical_dev_11
         ).split((1, 5), 1)
-        path_11 = functional.softplus(gate_11, beta=-1)
 
         # 5 classes below large_natural_outdoor_scenes
         gate_12, logits_12 = self.large_natural_outdoor_sc_12(
             large_natural_outdoor_sc_12
         ).split((1, 5), 1)
-        path_12 = functional.softplus(gate_12, beta=-1)
 
         # 5 classes below non-insect_invertebrates
         gate_13, logits_13 = self.non_insect_invertebrates_13(
             non_insect_invertebrates_13
         ).split((1, 5), 1)
-        path_13 = functional.softplus(gate_13, beta=-1)
 
         # 5 classes below reptiles
         gate_14, logits_14 = self.reptiles_14(reptiles_14).split((1, 5), 1)
-        path_14 = functional.softplus(gate_14, beta=-1)
 
         # 5 classes below medium_mammals
         gate_15, logits_15 = self.medium_mammals_15(medium_mammals_15).split((1, 5), 1)
-        path_15 = functional.softplus(gate_15, beta=-1)
 
         # 5 classes below small_mammals
         gate_16, logits_16 = self.small_mammals_16(small_mammals_16).split((1, 5), 1)
-        path_16 = functional.softplus(gate_16, beta=-1)
 
         # 5 classes below vehicles_2
         gate_17, logits_17 = self.vehicles_2_17(vehicles_2_17).split((1, 5), 1)
-        path_17 = functional.softplus(gate_17, beta=-1)
 
         # 5 classes below trees
         gate_18, logits_18 = self.trees_18(trees_18).split((1, 5), 1)
-        path_18 = functional.softplus(gate_18, beta=-1)
 
         # 5 classes below flowers
         gate_19, logits_19 = self.flowers_19(flowers_19).split((1, 5), 1)
-        path_19 = functional.softplus(gate_19, beta=-1)
 
         gate_logits = torch.cat(
             [
@@ -403,30 +391,80 @@ class Head(Decoder):
             ],
             1,
         )
+        # A path is the sum of the log gates from the root down to a concept.
+        path = list(_log_sigmoid(gate_logits).split(1, 1))
         pieces = [
-            logits_0 + path_0,
-            logits_1 + path_1,
-            logits_2 + path_2,
-            logits_3 + path_3,
-            logits_4 + path_4,
-            logits_5 + path_5,
-            logits_6 + path_6,
-            logits_7 + path_7,
-            logits_8 + path_8,
-            logits_9 + path_9,
-            logits_10 + path_10,
-            logits_11 + path_11,
-            logits_12 + path_12,
-            logits_13 + path_13,
-            logits_14 + path_14,
-            logits_15 + path_15,
-            logits_16 + path_16,
-            logits_17 + path_17,
-            logits_18 + path_18,
-            logits_19 + path_19,
+            logits_0 + path[0],
+            logits_1 + path[1],
+            logits_2 + path[2],
+            logits_3 + path[3],
+            logits_4 + path[4],
+            logits_5 + path[5],
+            logits_6 + path[6],
+            logits_7 + path[7],
+            logits_8 + path[8],
+            logits_9 + path[9],
+            logits_10 + path[10],
+            logits_11 + path[11],
+            logits_12 + path[12],
+            logits_13 + path[13],
+            logits_14 + path[14],
+            logits_15 + path[15],
+            logits_16 + path[16],
+            logits_17 + path[17],
+            logits_18 + path[18],
+            logits_19 + path[19],
         ]
         logits = torch.cat(pieces, 1).index_select(1, self.columns)
         return self.direct(features) + self.path_weight * logits, gate_logits
+
+    def batched_outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """What `outputs` gives, with one product for each depth of the tree.
+
+        Each layer is cut into tiles: its gate's row, and up to TILE other rows.
+        """
+        layers = (
+            self.fruit_and_vegetables_0,
+            self.fish_1,
+            self.people_2,
+            self.large_carnivores_3,
+            self.aquatic_mammals_4,
+            self.household_furniture_5,
+            self.insects_6,
+            self.vehicles_1_7,
+            self.food_containers_8,
+            self.large_man_made_outdoor_t_9,
+            self.large_omnivores_and_herb_10,
+            self.household_electrical_dev_11,
+            self.large_natural_outdoor_sc_12,
+            self.non_insect_invertebrates_13,
+            self.reptiles_14,
+            self.medium_mammals_15,
+            self.small_mammals_16,
+            self.vehicles_2_17,
+            self.trees_18,
+            self.flowers_19,
+        )
+        weights = torch.cat([_padded(layer.weight) for layer in layers])
+        weights = _rows(weights, self.tile_rows).split(BATCHES)
+        biases = torch.cat([layer.bias for layer in layers]).unsqueeze(1)
+        biases = _rows(biases, self.tile_rows).split(BATCHES)
+        reads = self.tile_reads.split(BATCHES)
+
+        def multiply(depth: int, hidden: Tensor) -> Tensor:
+            """[vectors, TILE, batch] -> [tiles, 1 + TILE, batch], the gate first."""
+            inputs = hidden.index_select(0, reads[depth])
+            return torch.baddbmm(biases[depth], weights[depth], inputs)
+
+        hidden = [_rows(self.root(features).relu().T, self.root_rows)]
+        for depth in range(len(BATCHES) - 1):
+            gate, children = multiply(depth, hidden[-1]).split((1, TILE), 1)
+            hidden.append(children.relu() * gate.sigmoid())
+        gate, logits = multiply(-1, torch.cat(hidden)).split((1, TILE), 1)
+        gate_logits = gate.squeeze(1).index_select(0, self.gate_tiles)
+        path = _rows(_log_sigmoid(gate_logits), self.tile_chains).sum(1, keepdim=True)
+        logits = _rows((logits + path).flatten(0, 1), self.class_rows)
+        return self.direct(features) + self.path_weight * logits.T, gate_logits.T
 
     def gates(self, features: Tensor) -> Tensor:
         """[batch, len(GATES)]: how far each gate is open, from 0 to 1."""
@@ -467,6 +505,7 @@ class Head(Decoder):
         tables["columns"] = sorted(range(len(CLASSES)), key=by_layer.__getitem__)
         tables["gate_places"] = GATES
         tables["gate_parents"] = [owners[place] for place in GATES]
+        tables |= _tile_tables(tables["gate_parents"], tables["columns"])
         return tables
 
     def _load_from_state_dict(
@@ -510,6 +549,47 @@ def _windows(start: int, end: int) -> tuple[tuple[int, int, int], ...]:
     if first == last:
         return (first, 0, 0), (start, 0, 0), (end, 0, 0)
     return (first, last, SIDE), (start, 0, first + 1), (SIDE, end, last)
+
+
+def _log_sigmoid(logits: Tensor) -> Tensor:
+    """Written out, since ONNX and TensorRT overflow in the shorter forms."""
+    size = logits.abs()
+    return (logits - size) / 2 - functional.softplus(-size)
+
+
+def _padded(weight: Tensor) -> Tensor:
+    lacking = TILE - weight.shape[1]
+    return functional.pad(weight, (0, lacking)) if lacking else weight
+
+
+def _rows(matrix: Tensor, numbers: Tensor) -> Tensor:
+    """The rows with these numbers, which count from 1. Row 0 is zeros."""
+    rows = functional.pad(matrix, (0, 0, 1, 0)).index_select(0, numbers.flatten())
+    return rows.unflatten(0, numbers.shape)
+
+
+def _tile_tables(gate_parents: list[int], columns: list[int]) -> dict[str, Any]:
+    def run(first: int, count: int) -> list[int]:
+        return [*range(first, first + count), *[0] * (TILE - count)]
+
+    tiles = _parse(_TILE_TABLE)
+    last = tiles[-BATCHES[-1] :]
+    firsts = [n for n, tile in enumerate(last) if tile[1] != last[n - 1][1]]
+    chains: dict[int, list[int]] = {ROOT: []}
+    for number, (place, parent) in enumerate(zip(GATES, gate_parents, strict=True), 1):
+        chains[place] = [*chains[parent], number]
+    padded = [(chains[place] + [0] * len(BATCHES))[: len(BATCHES)] for place in GATES]
+    chain_of = {last[n][1]: chain for n, chain in zip(firsts, padded, strict=True)}
+    cells = [1 + n * TILE + k for n, tile in enumerate(last) for k in range(tile[3])]
+    cells = [0] * (len(CLASSES) - len(cells)) + cells
+    return {
+        "root_rows": list(map(run, accumulate(ROOT_WIDTHS, initial=1), ROOT_WIDTHS)),
+        "tile_rows": [[gate, *run(first, count)] for _, gate, first, count in tiles],
+        "tile_reads": [tile[0] for tile in tiles],
+        "tile_chains": [chain_of[tile[1]] for tile in last],
+        "gate_tiles": firsts,
+        "class_rows": [cells[column] for column in columns],
+    }
 
 
 def _parse(table: str) -> list[list[Any]]:
@@ -663,3 +743,21 @@ TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 2
 SIDE = math.isqrt(len(CLASSES) - 1) + 1
 FINGERPRINT = list(bytes.fromhex("cbac7b5da207d11127b4f0bbe9fe4305"))
+
+# For `batched_outputs`. A row for each tile: the hidden vector that it reads, the row
+# of its gate, its first other row, and how many it has. BATCHES splits the table.
+_TILE_TABLE = """
+[0,1,2,5], [1,7,8,5], [2,13,14,5], [3,19,20,5], [4,25,26,5], [5,31,32,5], [6,37,38,5]
+[7,43,44,5], [8,49,50,5], [9,55,56,5], [10,61,62,5], [11,67,68,5], [12,73,74,5]
+[13,79,80,5], [14,85,86,5], [15,91,92,5], [16,97,98,5], [17,103,104,5], [18,109,110,5]
+[19,115,116,5]
+"""
+TILE = 10
+_BATCHES_TABLE = """
+20
+"""
+BATCHES: tuple[int, ...] = tuple(map(int, _BATCHES_TABLE.split()))
+_ROOT_WIDTHS_TABLE = """
+10 10 10 10 10 10 10 10 10 10 10 10 10 10 10 10 10 10 10 10
+"""
+ROOT_WIDTHS: tuple[int, ...] = tuple(map(int, _ROOT_WIDTHS_TABLE.split()))

@@ -116,7 +116,7 @@ class Decoder(nn.Module):
         return related & ~deeper, related & deeper
 
     def _sum_below(self, chain: Tensor, probabilities: Tensor) -> Tensor:
-        """Sum each span without a scatter or a running sum, which TensorRT lacks.
+        """Sum each span without a scatter or a running sum, which TensorRT loops over.
 
         The classes fill a square grid, with the totals of its rows as one more row.
         Any span is then three windows: part of its first row, part of its last row,
@@ -176,6 +176,12 @@ class Head(Decoder):
     columns: Tensor
     gate_places: Tensor
     gate_parents: Tensor
+    root_rows: Tensor
+    tile_rows: Tensor
+    tile_reads: Tensor
+    tile_chains: Tensor
+    gate_tiles: Tensor
+    class_rows: Tensor
 
     def __init__(self, in_features: int) -> None:
         super().__init__()
@@ -255,6 +261,8 @@ class Head(Decoder):
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the classes and of the gates."""
+        if features.device.type != "cpu":
+            return self.batched_outputs(features)
         children = self.root(features)
         living_thing_0, artifact_16, matter_37 = children.relu().split((48, 48, 48), 1)
 
@@ -265,86 +273,70 @@ class Head(Decoder):
         chordate_1, invertebrate_5 = (children.relu() * gate_0.sigmoid()).split(
             (48, 48), 1
         )
-        path_0 = functional.softplus(gate_0, beta=-1)
 
         # 337 classes below chordate
         gate_1, children, logits_1 = self.chordate_1(chordate_1).split((1, 144, 24), 1)
         bird_2, reptile_3, mammal_8 = (children.relu() * gate_1.sigmoid()).split(
             (48, 48, 48), 1
         )
-        path_1 = path_0 + functional.softplus(gate_1, beta=-1)
 
         # 59 classes below bird
         gate_2, children, logits_2 = self.bird_2(bird_2).split((1, 48, 35), 1)
         aquatic_bird_7 = children.relu() * gate_2.sigmoid()
-        path_2 = path_1 + functional.softplus(gate_2, beta=-1)
 
         # 36 classes below reptile
         gate_3, children, logits_3 = self.reptile_3(reptile_3).split((1, 48, 5), 1)
         diapsid_4 = children.relu() * gate_3.sigmoid()
-        path_3 = path_1 + functional.softplus(gate_3, beta=-1)
 
         # 31 classes below diapsid
         gate_4, logits_4 = self.diapsid_4(diapsid_4).split((1, 31), 1)
-        path_4 = path_3 + functional.softplus(gate_4, beta=-1)
 
         # 61 classes below invertebrate
         gate_5, children, logits_5 = self.invertebrate_5(invertebrate_5).split(
             (1, 48, 14), 1
         )
         arthropod_6 = children.relu() * gate_5.sigmoid()
-        path_5 = path_0 + functional.softplus(gate_5, beta=-1)
 
         # 47 classes below arthropod
         gate_6, children, logits_6 = self.arthropod_6(arthropod_6).split((1, 48, 20), 1)
         insect_14 = children.relu() * gate_6.sigmoid()
-        path_6 = path_5 + functional.softplus(gate_6, beta=-1)
 
         # 24 classes below aquatic bird
         gate_7, logits_7 = self.aquatic_bird_7(aquatic_bird_7).split((1, 24), 1)
-        path_7 = path_2 + functional.softplus(gate_7, beta=-1)
 
         # 218 classes below mammal
         gate_8, children, logits_8 = self.mammal_8(mammal_8).split((1, 88, 40), 1)
         carnivore_9, primate_15 = (children.relu() * gate_8.sigmoid()).split(
             (48, 40), 1
         )
-        path_8 = path_1 + functional.softplus(gate_8, beta=-1)
 
         # 158 classes below carnivore
         gate_9, children, logits_9 = self.carnivore_9(carnivore_9).split((1, 48, 28), 1)
         canine_10 = children.relu() * gate_9.sigmoid()
-        path_9 = path_8 + functional.softplus(gate_9, beta=-1)
 
         # 130 classes below canine
         gate_10, children, logits_10 = self.canine_10(canine_10).split((1, 96, 37), 1)
         hunting_dog_11, working_dog_13 = (children.relu() * gate_10.sigmoid()).split(
             (48, 48), 1
         )
-        path_10 = path_9 + functional.softplus(gate_10, beta=-1)
 
         # 63 classes below hunting dog
         gate_11, children, logits_11 = self.hunting_dog_11(hunting_dog_11).split(
             (1, 48, 37), 1
         )
         terrier_12 = children.relu() * gate_11.sigmoid()
-        path_11 = path_10 + functional.softplus(gate_11, beta=-1)
 
         # 26 classes below terrier
         gate_12, logits_12 = self.terrier_12(terrier_12).split((1, 26), 1)
-        path_12 = path_11 + functional.softplus(gate_12, beta=-1)
 
         # 30 classes below working dog
         gate_13, logits_13 = self.working_dog_13(working_dog_13).split((1, 30), 1)
-        path_13 = path_10 + functional.softplus(gate_13, beta=-1)
 
         # 27 classes below insect
         gate_14, logits_14 = self.insect_14(insect_14).split((1, 27), 1)
-        path_14 = path_6 + functional.softplus(gate_14, beta=-1)
 
         # 20 classes below primate
         gate_15, logits_15 = self.primate_15(primate_15).split((1, 20), 1)
-        path_15 = path_8 + functional.softplus(gate_15, beta=-1)
 
         # 522 classes below artifact
         gate_16, children, logits_16 = self.artifact_16(artifact_16).split(
@@ -353,7 +345,6 @@ class Head(Decoder):
         instrumentality_17, commodity_19, structure_25, covering_33 = (
             children.relu() * gate_16.sigmoid()
         ).split((48, 48, 48, 48), 1)
-        path_16 = functional.softplus(gate_16, beta=-1)
 
         # 347 classes below instrumentality
         gate_17, children, logits_17 = self.instrumentality_17(
@@ -367,38 +358,32 @@ class Head(Decoder):
             implement_32,
             furnishing_34,
         ) = (children.relu() * gate_17.sigmoid()).split((48, 48, 48, 48, 48, 44), 1)
-        path_17 = path_16 + functional.softplus(gate_17, beta=-1)
 
         # 122 classes below device
         gate_18, children, logits_18 = self.device_18(device_18).split((1, 96, 69), 1)
         musical_instrument_22, instrument_29 = (
             children.relu() * gate_18.sigmoid()
         ).split((48, 48), 1)
-        path_18 = path_17 + functional.softplus(gate_18, beta=-1)
 
         # 63 classes below commodity
         gate_19, children, logits_19 = self.commodity_19(commodity_19).split(
             (1, 48, 14), 1
         )
         clothing_20 = children.relu() * gate_19.sigmoid()
-        path_19 = path_16 + functional.softplus(gate_19, beta=-1)
 
         # 49 classes below clothing
         gate_20, children, logits_20 = self.clothing_20(clothing_20).split(
             (1, 48, 23), 1
         )
         garment_21 = children.relu() * gate_20.sigmoid()
-        path_20 = path_19 + functional.softplus(gate_20, beta=-1)
 
         # 26 classes below garment
         gate_21, logits_21 = self.garment_21(garment_21).split((1, 26), 1)
-        path_21 = path_20 + functional.softplus(gate_21, beta=-1)
 
         # 26 classes below musical instrument
         gate_22, logits_22 = self.musical_instrument_22(musical_instrument_22).split(
             (1, 26), 1
         )
-        path_22 = path_18 + functional.softplus(gate_22, beta=-1)
 
         # 72 classes below conveyance
         gate_23, children, logits_23 = self.conveyance_23(conveyance_23).split(
@@ -407,82 +392,66 @@ class Head(Decoder):
         craft_24, wheeled_vehicle_26 = (children.relu() * gate_23.sigmoid()).split(
             (40, 48), 1
         )
-        path_23 = path_17 + functional.softplus(gate_23, beta=-1)
 
         # 20 classes below craft
         gate_24, logits_24 = self.craft_24(craft_24).split((1, 20), 1)
-        path_24 = path_23 + functional.softplus(gate_24, beta=-1)
 
         # 55 classes below structure
         gate_25, logits_25 = self.structure_25(structure_25).split((1, 55), 1)
-        path_25 = path_16 + functional.softplus(gate_25, beta=-1)
 
         # 44 classes below wheeled vehicle
         gate_26, children, logits_26 = self.wheeled_vehicle_26(
             wheeled_vehicle_26
         ).split((1, 48, 13), 1)
         self_propelled_vehicle_27 = children.relu() * gate_26.sigmoid()
-        path_26 = path_23 + functional.softplus(gate_26, beta=-1)
 
         # 31 classes below self-propelled vehicle
         gate_27, children, logits_27 = self.self_propelled_vehicle_27(
             self_propelled_vehicle_27
         ).split((1, 44, 9), 1)
         motor_vehicle_28 = children.relu() * gate_27.sigmoid()
-        path_27 = path_26 + functional.softplus(gate_27, beta=-1)
 
         # 22 classes below motor vehicle
         gate_28, logits_28 = self.motor_vehicle_28(motor_vehicle_28).split((1, 22), 1)
-        path_28 = path_27 + functional.softplus(gate_28, beta=-1)
 
         # 27 classes below instrument
         gate_29, logits_29 = self.instrument_29(instrument_29).split((1, 27), 1)
-        path_29 = path_18 + functional.softplus(gate_29, beta=-1)
 
         # 48 classes below container
         gate_30, children, logits_30 = self.container_30(container_30).split(
             (1, 40, 28), 1
         )
         vessel_35 = children.relu() * gate_30.sigmoid()
-        path_30 = path_17 + functional.softplus(gate_30, beta=-1)
 
         # 36 classes below equipment
         gate_31, logits_31 = self.equipment_31(equipment_31).split((1, 36), 1)
-        path_31 = path_17 + functional.softplus(gate_31, beta=-1)
 
         # 36 classes below implement
         gate_32, logits_32 = self.implement_32(implement_32).split((1, 36), 1)
-        path_32 = path_17 + functional.softplus(gate_32, beta=-1)
 
         # 41 classes below covering
         gate_33, children, logits_33 = self.covering_33(covering_33).split(
             (1, 48, 15), 1
         )
         protective_covering_36 = children.relu() * gate_33.sigmoid()
-        path_33 = path_16 + functional.softplus(gate_33, beta=-1)
 
         # 22 classes below furnishing
         gate_34, logits_34 = self.furnishing_34(furnishing_34).split((1, 22), 1)
-        path_34 = path_17 + functional.softplus(gate_34, beta=-1)
 
         # 20 classes below vessel
         gate_35, logits_35 = self.vessel_35(vessel_35).split((1, 20), 1)
-        path_35 = path_30 + functional.softplus(gate_35, beta=-1)
 
         # 26 classes below protective covering
         gate_36, logits_36 = self.protective_covering_36(protective_covering_36).split(
             (1, 26), 1
         )
-        path_36 = path_33 + functional.softplus(gate_36, beta=-1)
 
         # 34 classes below matter
         gate_37, children, logits_37 = self.matter_37(matter_37).split((1, 42, 13), 1)
         substance_38 = children.relu() * gate_37.sigmoid()
-        path_37 = functional.softplus(gate_37, beta=-1)
 
         # 21 classes below substance
         gate_38, logits_38 = self.substance_38(substance_38).split((1, 21), 1)
-        path_38 = path_37 + functional.softplus(gate_38, beta=-1)
 
         gate_logits = torch.cat(
             [
@@ -528,50 +497,155 @@ class Head(Decoder):
             ],
             1,
         )
+        # A path is the sum of the log gates from the root down to a concept.
+        path = list(_log_sigmoid(gate_logits).split(1, 1))
+        path[1] = path[1] + path[0]
+        path[2] = path[2] + path[1]
+        path[3] = path[3] + path[1]
+        path[4] = path[4] + path[3]
+        path[5] = path[5] + path[0]
+        path[6] = path[6] + path[5]
+        path[7] = path[7] + path[2]
+        path[8] = path[8] + path[1]
+        path[9] = path[9] + path[8]
+        path[10] = path[10] + path[9]
+        path[11] = path[11] + path[10]
+        path[12] = path[12] + path[11]
+        path[13] = path[13] + path[10]
+        path[14] = path[14] + path[6]
+        path[15] = path[15] + path[8]
+        path[17] = path[17] + path[16]
+        path[18] = path[18] + path[17]
+        path[19] = path[19] + path[16]
+        path[20] = path[20] + path[19]
+        path[21] = path[21] + path[20]
+        path[22] = path[22] + path[18]
+        path[23] = path[23] + path[17]
+        path[24] = path[24] + path[23]
+        path[25] = path[25] + path[16]
+        path[26] = path[26] + path[23]
+        path[27] = path[27] + path[26]
+        path[28] = path[28] + path[27]
+        path[29] = path[29] + path[18]
+        path[30] = path[30] + path[17]
+        path[31] = path[31] + path[17]
+        path[32] = path[32] + path[17]
+        path[33] = path[33] + path[16]
+        path[34] = path[34] + path[17]
+        path[35] = path[35] + path[30]
+        path[36] = path[36] + path[33]
+        path[38] = path[38] + path[37]
         pieces = [
             gate_logits.new_zeros(features.shape[0], 34),
-            logits_0 + path_0,
-            logits_1 + path_1,
-            logits_2 + path_2,
-            logits_3 + path_3,
-            logits_4 + path_4,
-            logits_5 + path_5,
-            logits_6 + path_6,
-            logits_7 + path_7,
-            logits_8 + path_8,
-            logits_9 + path_9,
-            logits_10 + path_10,
-            logits_11 + path_11,
-            logits_12 + path_12,
-            logits_13 + path_13,
-            logits_14 + path_14,
-            logits_15 + path_15,
-            logits_16 + path_16,
-            logits_17 + path_17,
-            logits_18 + path_18,
-            logits_19 + path_19,
-            logits_20 + path_20,
-            logits_21 + path_21,
-            logits_22 + path_22,
-            logits_23 + path_23,
-            logits_24 + path_24,
-            logits_25 + path_25,
-            logits_26 + path_26,
-            logits_27 + path_27,
-            logits_28 + path_28,
-            logits_29 + path_29,
-            logits_30 + path_30,
-            logits_31 + path_31,
-            logits_32 + path_32,
-            logits_33 + path_33,
-            logits_34 + path_34,
-            logits_35 + path_35,
-            logits_36 + path_36,
-            logits_37 + path_37,
-            logits_38 + path_38,
+            logits_0 + path[0],
+            logits_1 + path[1],
+            logits_2 + path[2],
+            logits_3 + path[3],
+            logits_4 + path[4],
+            logits_5 + path[5],
+            logits_6 + path[6],
+            logits_7 + path[7],
+            logits_8 + path[8],
+            logits_9 + path[9],
+            logits_10 + path[10],
+            logits_11 + path[11],
+            logits_12 + path[12],
+            logits_13 + path[13],
+            logits_14 + path[14],
+            logits_15 + path[15],
+            logits_16 + path[16],
+            logits_17 + path[17],
+            logits_18 + path[18],
+            logits_19 + path[19],
+            logits_20 + path[20],
+            logits_21 + path[21],
+            logits_22 + path[22],
+            logits_23 + path[23],
+            logits_24 + path[24],
+            logits_25 + path[25],
+            logits_26 + path[26],
+            logits_27 + path[27],
+            logits_28 + path[28],
+            logits_29 + path[29],
+            logits_30 + path[30],
+            logits_31 + path[31],
+            logits_32 + path[32],
+            logits_33 + path[33],
+            logits_34 + path[34],
+            logits_35 + path[35],
+            logits_36 + path[36],
+            logits_37 + path[37],
+            logits_38 + path[38],
         ]
         logits = torch.cat(pieces, 1).index_select(1, self.columns)
         return self.direct(features) + self.path_weight * logits, gate_logits
+
+    def batched_outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """What `outputs` gives, with one product for each depth of the tree.
+
+        Each layer is cut into tiles: its gate's row, and up to TILE other rows.
+        """
+        layers = (
+            self.living_thing_0,
+            self.chordate_1,
+            self.bird_2,
+            self.reptile_3,
+            self.diapsid_4,
+            self.invertebrate_5,
+            self.arthropod_6,
+            self.aquatic_bird_7,
+            self.mammal_8,
+            self.carnivore_9,
+            self.canine_10,
+            self.hunting_dog_11,
+            self.terrier_12,
+            self.working_dog_13,
+            self.insect_14,
+            self.primate_15,
+            self.artifact_16,
+            self.instrumentality_17,
+            self.device_18,
+            self.commodity_19,
+            self.clothing_20,
+            self.garment_21,
+            self.musical_instrument_22,
+            self.conveyance_23,
+            self.craft_24,
+            self.structure_25,
+            self.wheeled_vehicle_26,
+            self.self_propelled_vehicle_27,
+            self.motor_vehicle_28,
+            self.instrument_29,
+            self.container_30,
+            self.equipment_31,
+            self.implement_32,
+            self.covering_33,
+            self.furnishing_34,
+            self.vessel_35,
+            self.protective_covering_36,
+            self.matter_37,
+            self.substance_38,
+        )
+        weights = torch.cat([_padded(layer.weight) for layer in layers])
+        weights = _rows(weights, self.tile_rows).split(BATCHES)
+        biases = torch.cat([layer.bias for layer in layers]).unsqueeze(1)
+        biases = _rows(biases, self.tile_rows).split(BATCHES)
+        reads = self.tile_reads.split(BATCHES)
+
+        def multiply(depth: int, hidden: Tensor) -> Tensor:
+            """[vectors, TILE, batch] -> [tiles, 1 + TILE, batch], the gate first."""
+            inputs = hidden.index_select(0, reads[depth])
+            return torch.baddbmm(biases[depth], weights[depth], inputs)
+
+        hidden = [_rows(self.root(features).relu().T, self.root_rows)]
+        for depth in range(len(BATCHES) - 1):
+            gate, children = multiply(depth, hidden[-1]).split((1, TILE), 1)
+            hidden.append(children.relu() * gate.sigmoid())
+        gate, logits = multiply(-1, torch.cat(hidden)).split((1, TILE), 1)
+        gate_logits = gate.squeeze(1).index_select(0, self.gate_tiles)
+        path = _rows(_log_sigmoid(gate_logits), self.tile_chains).sum(1, keepdim=True)
+        logits = _rows((logits + path).flatten(0, 1), self.class_rows)
+        return self.direct(features) + self.path_weight * logits.T, gate_logits.T
 
     def gates(self, features: Tensor) -> Tensor:
         """[batch, len(GATES)]: how far each gate is open, from 0 to 1."""
@@ -612,6 +686,7 @@ class Head(Decoder):
         tables["columns"] = sorted(range(len(CLASSES)), key=by_layer.__getitem__)
         tables["gate_places"] = GATES
         tables["gate_parents"] = [owners[place] for place in GATES]
+        tables |= _tile_tables(tables["gate_parents"], tables["columns"])
         return tables
 
     def _load_from_state_dict(
@@ -655,6 +730,47 @@ def _windows(start: int, end: int) -> tuple[tuple[int, int, int], ...]:
     if first == last:
         return (first, 0, 0), (start, 0, 0), (end, 0, 0)
     return (first, last, SIDE), (start, 0, first + 1), (SIDE, end, last)
+
+
+def _log_sigmoid(logits: Tensor) -> Tensor:
+    """Written out, since ONNX and TensorRT overflow in the shorter forms."""
+    size = logits.abs()
+    return (logits - size) / 2 - functional.softplus(-size)
+
+
+def _padded(weight: Tensor) -> Tensor:
+    lacking = TILE - weight.shape[1]
+    return functional.pad(weight, (0, lacking)) if lacking else weight
+
+
+def _rows(matrix: Tensor, numbers: Tensor) -> Tensor:
+    """The rows with these numbers, which count from 1. Row 0 is zeros."""
+    rows = functional.pad(matrix, (0, 0, 1, 0)).index_select(0, numbers.flatten())
+    return rows.unflatten(0, numbers.shape)
+
+
+def _tile_tables(gate_parents: list[int], columns: list[int]) -> dict[str, Any]:
+    def run(first: int, count: int) -> list[int]:
+        return [*range(first, first + count), *[0] * (TILE - count)]
+
+    tiles = _parse(_TILE_TABLE)
+    last = tiles[-BATCHES[-1] :]
+    firsts = [n for n, tile in enumerate(last) if tile[1] != last[n - 1][1]]
+    chains: dict[int, list[int]] = {ROOT: []}
+    for number, (place, parent) in enumerate(zip(GATES, gate_parents, strict=True), 1):
+        chains[place] = [*chains[parent], number]
+    padded = [(chains[place] + [0] * len(BATCHES))[: len(BATCHES)] for place in GATES]
+    chain_of = {last[n][1]: chain for n, chain in zip(firsts, padded, strict=True)}
+    cells = [1 + n * TILE + k for n, tile in enumerate(last) for k in range(tile[3])]
+    cells = [0] * (len(CLASSES) - len(cells)) + cells
+    return {
+        "root_rows": list(map(run, accumulate(ROOT_WIDTHS, initial=1), ROOT_WIDTHS)),
+        "tile_rows": [[gate, *run(first, count)] for _, gate, first, count in tiles],
+        "tile_reads": [tile[0] for tile in tiles],
+        "tile_chains": [chain_of[tile[1]] for tile in last],
+        "gate_tiles": firsts,
+        "class_rows": [cells[column] for column in columns],
+    }
 
 
 def _parse(table: str) -> list[list[Any]]:
@@ -2513,3 +2629,38 @@ TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 18
 SIDE = math.isqrt(len(CLASSES) - 1) + 1
 FINGERPRINT = list(bytes.fromhex("665de7a40980871293f6d9561af05c8c"))
+
+# For `batched_outputs`. A row for each tile: the hidden vector that it reads, the row
+# of its gate, its first other row, and how many it has. BATCHES splits the table.
+_TILE_TABLE = """
+[0,1,2,48], [0,1,50,48], [1,1139,1140,48], [1,1139,1188,48], [1,1139,1236,48]
+[1,1139,1284,48], [2,2618,2619,42]
+[0,110,111,48], [0,110,159,48], [1,449,450,48], [0,110,207,48], [2,1348,1349,48]
+[3,1810,1811,48], [2,1348,1397,48], [2,1348,1445,48], [2,1348,1493,48]
+[2,1348,1541,48], [2,1348,1589,44], [5,2483,2484,48]
+[1,363,364,48], [0,279,280,48], [3,606,607,48], [2,512,513,48], [3,606,655,40]
+[5,1873,1874,48], [4,1644,1645,48], [6,1999,2000,40], [6,1999,2040,48]
+[4,1644,1693,48], [7,2340,2341,40]
+[2,735,736,48], [8,2173,2174,48]
+[0,812,813,48], [0,812,861,48], [1,2235,2236,44]
+[0,946,947,48]
+[0,1,98,12], [3,110,255,24], [10,279,328,35], [11,363,412,5], [22,417,418,31]
+[4,449,498,14], [12,512,561,20], [23,581,582,24], [13,606,695,40], [24,735,784,28]
+[33,812,909,37], [35,946,995,37], [38,1032,1033,26], [36,1059,1060,30]
+[25,1090,1091,27], [26,1118,1119,20], [1,1139,1332,16], [5,1348,1633,11]
+[14,1644,1741,48], [14,1644,1789,21], [6,1810,1859,14], [15,1873,1922,23]
+[27,1945,1946,26], [28,1972,1973,26], [16,1999,2088,8], [29,2096,2097,20]
+[7,2117,2118,48], [7,2117,2166,7], [30,2173,2222,13], [34,2235,2280,9]
+[37,2289,2290,22], [31,2312,2313,27], [17,2340,2381,28], [18,2409,2410,36]
+[19,2446,2447,36], [8,2483,2532,15], [20,2547,2548,22], [32,2570,2571,20]
+[21,2591,2592,26], [2,2618,2661,13], [9,2674,2675,21]
+"""
+TILE = 48
+_BATCHES_TABLE = """
+7 12 11 2 3 1 41
+"""
+BATCHES: tuple[int, ...] = tuple(map(int, _BATCHES_TABLE.split()))
+_ROOT_WIDTHS_TABLE = """
+48 48 48
+"""
+ROOT_WIDTHS: tuple[int, ...] = tuple(map(int, _ROOT_WIDTHS_TABLE.split()))

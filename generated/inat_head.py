@@ -116,7 +116,7 @@ class Decoder(nn.Module):
         return related & ~deeper, related & deeper
 
     def _sum_below(self, chain: Tensor, probabilities: Tensor) -> Tensor:
-        """Sum each span without a scatter or a running sum, which TensorRT lacks.
+        """Sum each span without a scatter or a running sum, which TensorRT loops over.
 
         The classes fill a square grid, with the totals of its rows as one more row.
         Any span is then three windows: part of its first row, part of its last row,
@@ -176,6 +176,12 @@ class Head(Decoder):
     columns: Tensor
     gate_places: Tensor
     gate_parents: Tensor
+    root_rows: Tensor
+    tile_rows: Tensor
+    tile_reads: Tensor
+    tile_chains: Tensor
+    gate_tiles: Tensor
+    class_rows: Tensor
 
     def __init__(self, in_features: int) -> None:
         super().__init__()
@@ -239,6 +245,8 @@ class Head(Decoder):
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the classes and of the gates."""
+        if features.device.type != "cpu":
+            return self.batched_outputs(features)
         children = self.root(features)
         animalia_0, fungi_14, plantae_16 = children.relu().split((48, 48, 48), 1)
 
@@ -247,7 +255,6 @@ class Head(Decoder):
         arthropoda_1, chordata_5, mollusca_12 = (
             children.relu() * gate_0.sigmoid()
         ).split((48, 48, 48), 1)
-        path_0 = functional.softplus(gate_0, beta=-1)
 
         # 2,221 classes below Arthropoda
         gate_1, children, logits_1 = self.arthropoda_1(arthropoda_1).split(
@@ -256,77 +263,62 @@ class Head(Decoder):
         lepidoptera_2, odonata_4 = (children.relu() * gate_1.sigmoid()).split(
             (48, 48), 1
         )
-        path_1 = path_0 + functional.softplus(gate_1, beta=-1)
 
         # 1,234 classes below Lepidoptera
         gate_2, children, logits_2 = self.lepidoptera_2(lepidoptera_2).split(
             (1, 48, 1053), 1
         )
         nymphalidae_3 = children.relu() * gate_2.sigmoid()
-        path_2 = path_1 + functional.softplus(gate_2, beta=-1)
 
         # 181 classes below Nymphalidae
         gate_3, logits_3 = self.nymphalidae_3(nymphalidae_3).split((1, 181), 1)
-        path_3 = path_2 + functional.softplus(gate_3, beta=-1)
 
         # 252 classes below Odonata
         gate_4, logits_4 = self.odonata_4(odonata_4).split((1, 252), 1)
-        path_4 = path_1 + functional.softplus(gate_4, beta=-1)
 
         # 2,319 classes below Chordata
         gate_5, children, logits_5 = self.chordata_5(chordata_5).split((1, 192, 174), 1)
         actinopterygii_6, aves_7, mammalia_9, reptilia_10 = (
             children.relu() * gate_5.sigmoid()
         ).split((48, 48, 48, 48), 1)
-        path_5 = path_0 + functional.softplus(gate_5, beta=-1)
 
         # 369 classes below Actinopterygii
         gate_6, logits_6 = self.actinopterygii_6(actinopterygii_6).split((1, 369), 1)
-        path_6 = path_5 + functional.softplus(gate_6, beta=-1)
 
         # 1,258 classes below Aves
         gate_7, children, logits_7 = self.aves_7(aves_7).split((1, 48, 681), 1)
         passeriformes_8 = children.relu() * gate_7.sigmoid()
-        path_7 = path_5 + functional.softplus(gate_7, beta=-1)
 
         # 577 classes below Passeriformes
         gate_8, logits_8 = self.passeriformes_8(passeriformes_8).split((1, 577), 1)
-        path_8 = path_7 + functional.softplus(gate_8, beta=-1)
 
         # 234 classes below Mammalia
         gate_9, logits_9 = self.mammalia_9(mammalia_9).split((1, 234), 1)
-        path_9 = path_5 + functional.softplus(gate_9, beta=-1)
 
         # 284 classes below Reptilia
         gate_10, children, logits_10 = self.reptilia_10(reptilia_10).split(
             (1, 48, 39), 1
         )
         squamata_11 = children.relu() * gate_10.sigmoid()
-        path_10 = path_5 + functional.softplus(gate_10, beta=-1)
 
         # 245 classes below Squamata
         gate_11, logits_11 = self.squamata_11(squamata_11).split((1, 245), 1)
-        path_11 = path_10 + functional.softplus(gate_11, beta=-1)
 
         # 262 classes below Mollusca
         gate_12, children, logits_12 = self.mollusca_12(mollusca_12).split(
             (1, 48, 65), 1
         )
         gastropoda_13 = children.relu() * gate_12.sigmoid()
-        path_12 = path_0 + functional.softplus(gate_12, beta=-1)
 
         # 197 classes below Gastropoda
         gate_13, logits_13 = self.gastropoda_13(gastropoda_13).split((1, 197), 1)
-        path_13 = path_12 + functional.softplus(gate_13, beta=-1)
 
         # 321 classes below Fungi
         gate_14, children, logits_14 = self.fungi_14(fungi_14).split((1, 48, 98), 1)
         basidiomycota_15 = children.relu() * gate_14.sigmoid()
-        path_14 = functional.softplus(gate_14, beta=-1)
 
         # 223 classes below Basidiomycota
         gate_15, logits_15 = self.basidiomycota_15(basidiomycota_15).split((1, 223), 1)
-        path_15 = path_14 + functional.softplus(gate_15, beta=-1)
 
         # 2,917 classes below Plantae
         gate_16, children, logits_16 = self.plantae_16(plantae_16).split(
@@ -335,18 +327,15 @@ class Head(Decoder):
         liliopsida_17, magnoliopsida_19 = (children.relu() * gate_16.sigmoid()).split(
             (48, 48), 1
         )
-        path_16 = functional.softplus(gate_16, beta=-1)
 
         # 452 classes below Liliopsida
         gate_17, children, logits_17 = self.liliopsida_17(liliopsida_17).split(
             (1, 48, 253), 1
         )
         asparagales_18 = children.relu() * gate_17.sigmoid()
-        path_17 = path_16 + functional.softplus(gate_17, beta=-1)
 
         # 199 classes below Asparagales
         gate_18, logits_18 = self.asparagales_18(asparagales_18).split((1, 199), 1)
-        path_18 = path_17 + functional.softplus(gate_18, beta=-1)
 
         # 2,201 classes below Magnoliopsida
         gate_19, children, logits_19 = self.magnoliopsida_19(magnoliopsida_19).split(
@@ -355,21 +344,17 @@ class Head(Decoder):
         asterales_20, caryophyllales_21, lamiales_22 = (
             children.relu() * gate_19.sigmoid()
         ).split((48, 48, 48), 1)
-        path_19 = path_16 + functional.softplus(gate_19, beta=-1)
 
         # 378 classes below Asterales
         gate_20, logits_20 = self.asterales_20(asterales_20).split((1, 378), 1)
-        path_20 = path_19 + functional.softplus(gate_20, beta=-1)
 
         # 196 classes below Caryophyllales
         gate_21, logits_21 = self.caryophyllales_21(caryophyllales_21).split(
             (1, 196), 1
         )
-        path_21 = path_19 + functional.softplus(gate_21, beta=-1)
 
         # 240 classes below Lamiales
         gate_22, logits_22 = self.lamiales_22(lamiales_22).split((1, 240), 1)
-        path_22 = path_19 + functional.softplus(gate_22, beta=-1)
 
         gate_logits = torch.cat(
             [
@@ -399,34 +384,107 @@ class Head(Decoder):
             ],
             1,
         )
+        # A path is the sum of the log gates from the root down to a concept.
+        path = list(_log_sigmoid(gate_logits).split(1, 1))
+        path[1] = path[1] + path[0]
+        path[2] = path[2] + path[1]
+        path[3] = path[3] + path[2]
+        path[4] = path[4] + path[1]
+        path[5] = path[5] + path[0]
+        path[6] = path[6] + path[5]
+        path[7] = path[7] + path[5]
+        path[8] = path[8] + path[7]
+        path[9] = path[9] + path[5]
+        path[10] = path[10] + path[5]
+        path[11] = path[11] + path[10]
+        path[12] = path[12] + path[0]
+        path[13] = path[13] + path[12]
+        path[15] = path[15] + path[14]
+        path[17] = path[17] + path[16]
+        path[18] = path[18] + path[17]
+        path[19] = path[19] + path[16]
+        path[20] = path[20] + path[19]
+        path[21] = path[21] + path[19]
+        path[22] = path[22] + path[19]
         pieces = [
             gate_logits.new_zeros(features.shape[0], 30),
-            logits_0 + path_0,
-            logits_1 + path_1,
-            logits_2 + path_2,
-            logits_3 + path_3,
-            logits_4 + path_4,
-            logits_5 + path_5,
-            logits_6 + path_6,
-            logits_7 + path_7,
-            logits_8 + path_8,
-            logits_9 + path_9,
-            logits_10 + path_10,
-            logits_11 + path_11,
-            logits_12 + path_12,
-            logits_13 + path_13,
-            logits_14 + path_14,
-            logits_15 + path_15,
-            logits_16 + path_16,
-            logits_17 + path_17,
-            logits_18 + path_18,
-            logits_19 + path_19,
-            logits_20 + path_20,
-            logits_21 + path_21,
-            logits_22 + path_22,
+            logits_0 + path[0],
+            logits_1 + path[1],
+            logits_2 + path[2],
+            logits_3 + path[3],
+            logits_4 + path[4],
+            logits_5 + path[5],
+            logits_6 + path[6],
+            logits_7 + path[7],
+            logits_8 + path[8],
+            logits_9 + path[9],
+            logits_10 + path[10],
+            logits_11 + path[11],
+            logits_12 + path[12],
+            logits_13 + path[13],
+            logits_14 + path[14],
+            logits_15 + path[15],
+            logits_16 + path[16],
+            logits_17 + path[17],
+            logits_18 + path[18],
+            logits_19 + path[19],
+            logits_20 + path[20],
+            logits_21 + path[21],
+            logits_22 + path[22],
         ]
         logits = torch.cat(pieces, 1).index_select(1, self.columns)
         return self.direct(features) + self.path_weight * logits, gate_logits
+
+    def batched_outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """What `outputs` gives, with one product for each depth of the tree.
+
+        Each layer is cut into tiles: its gate's row, and up to TILE other rows.
+        """
+        layers = (
+            self.animalia_0,
+            self.arthropoda_1,
+            self.lepidoptera_2,
+            self.nymphalidae_3,
+            self.odonata_4,
+            self.chordata_5,
+            self.actinopterygii_6,
+            self.aves_7,
+            self.passeriformes_8,
+            self.mammalia_9,
+            self.reptilia_10,
+            self.squamata_11,
+            self.mollusca_12,
+            self.gastropoda_13,
+            self.fungi_14,
+            self.basidiomycota_15,
+            self.plantae_16,
+            self.liliopsida_17,
+            self.asparagales_18,
+            self.magnoliopsida_19,
+            self.asterales_20,
+            self.caryophyllales_21,
+            self.lamiales_22,
+        )
+        weights = torch.cat([_padded(layer.weight) for layer in layers])
+        weights = _rows(weights, self.tile_rows).split(BATCHES)
+        biases = torch.cat([layer.bias for layer in layers]).unsqueeze(1)
+        biases = _rows(biases, self.tile_rows).split(BATCHES)
+        reads = self.tile_reads.split(BATCHES)
+
+        def multiply(depth: int, hidden: Tensor) -> Tensor:
+            """[vectors, TILE, batch] -> [tiles, 1 + TILE, batch], the gate first."""
+            inputs = hidden.index_select(0, reads[depth])
+            return torch.baddbmm(biases[depth], weights[depth], inputs)
+
+        hidden = [_rows(self.root(features).relu().T, self.root_rows)]
+        for depth in range(len(BATCHES) - 1):
+            gate, children = multiply(depth, hidden[-1]).split((1, TILE), 1)
+            hidden.append(children.relu() * gate.sigmoid())
+        gate, logits = multiply(-1, torch.cat(hidden)).split((1, TILE), 1)
+        gate_logits = gate.squeeze(1).index_select(0, self.gate_tiles)
+        path = _rows(_log_sigmoid(gate_logits), self.tile_chains).sum(1, keepdim=True)
+        logits = _rows((logits + path).flatten(0, 1), self.class_rows)
+        return self.direct(features) + self.path_weight * logits.T, gate_logits.T
 
     def gates(self, features: Tensor) -> Tensor:
         """[batch, len(GATES)]: how far each gate is open, from 0 to 1."""
@@ -467,6 +525,7 @@ class Head(Decoder):
         tables["columns"] = sorted(range(len(CLASSES)), key=by_layer.__getitem__)
         tables["gate_places"] = GATES
         tables["gate_parents"] = [owners[place] for place in GATES]
+        tables |= _tile_tables(tables["gate_parents"], tables["columns"])
         return tables
 
     def _load_from_state_dict(
@@ -510,6 +569,47 @@ def _windows(start: int, end: int) -> tuple[tuple[int, int, int], ...]:
     if first == last:
         return (first, 0, 0), (start, 0, 0), (end, 0, 0)
     return (first, last, SIDE), (start, 0, first + 1), (SIDE, end, last)
+
+
+def _log_sigmoid(logits: Tensor) -> Tensor:
+    """Written out, since ONNX and TensorRT overflow in the shorter forms."""
+    size = logits.abs()
+    return (logits - size) / 2 - functional.softplus(-size)
+
+
+def _padded(weight: Tensor) -> Tensor:
+    lacking = TILE - weight.shape[1]
+    return functional.pad(weight, (0, lacking)) if lacking else weight
+
+
+def _rows(matrix: Tensor, numbers: Tensor) -> Tensor:
+    """The rows with these numbers, which count from 1. Row 0 is zeros."""
+    rows = functional.pad(matrix, (0, 0, 1, 0)).index_select(0, numbers.flatten())
+    return rows.unflatten(0, numbers.shape)
+
+
+def _tile_tables(gate_parents: list[int], columns: list[int]) -> dict[str, Any]:
+    def run(first: int, count: int) -> list[int]:
+        return [*range(first, first + count), *[0] * (TILE - count)]
+
+    tiles = _parse(_TILE_TABLE)
+    last = tiles[-BATCHES[-1] :]
+    firsts = [n for n, tile in enumerate(last) if tile[1] != last[n - 1][1]]
+    chains: dict[int, list[int]] = {ROOT: []}
+    for number, (place, parent) in enumerate(zip(GATES, gate_parents, strict=True), 1):
+        chains[place] = [*chains[parent], number]
+    padded = [(chains[place] + [0] * len(BATCHES))[: len(BATCHES)] for place in GATES]
+    chain_of = {last[n][1]: chain for n, chain in zip(firsts, padded, strict=True)}
+    cells = [1 + n * TILE + k for n, tile in enumerate(last) for k in range(tile[3])]
+    cells = [0] * (len(CLASSES) - len(cells)) + cells
+    return {
+        "root_rows": list(map(run, accumulate(ROOT_WIDTHS, initial=1), ROOT_WIDTHS)),
+        "tile_rows": [[gate, *run(first, count)] for _, gate, first, count in tiles],
+        "tile_reads": [tile[0] for tile in tiles],
+        "tile_chains": [chain_of[tile[1]] for tile in last],
+        "gate_tiles": firsts,
+        "class_rows": [cells[column] for column in columns],
+    }
 
 
 def _parse(table: str) -> list[list[Any]]:
@@ -14611,3 +14711,68 @@ TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 7
 SIDE = math.isqrt(len(CLASSES) - 1) + 1
 FINGERPRINT = list(bytes.fromhex("c699d55c5eec9a114e71959e72b3cd18"))
+
+# For `batched_outputs`. A row for each tile: the hidden vector that it reads, the row
+# of its gate, its first other row, and how many it has. BATCHES splits the table.
+_TILE_TABLE = """
+[0,1,2,48], [0,1,50,48], [0,1,98,48], [1,5513,5514,48], [2,5884,5885,48]
+[2,5884,5933,48]
+[0,218,219,48], [0,218,267,48], [1,2587,2588,48], [1,2587,2636,48], [1,2587,2684,48]
+[1,2587,2732,48], [2,5201,5202,48], [4,6245,6246,48], [5,6747,6748,48]
+[5,6747,6796,48], [5,6747,6844,48]
+[0,1050,1051,48], [3,3324,3325,48], [5,4867,4868,48]
+[0,1,146,48], [0,1,194,24], [3,218,315,48], [3,218,363,48], [3,218,411,48]
+[3,218,459,48], [3,218,507,48], [3,218,555,48], [3,218,603,48], [3,218,651,48]
+[3,218,699,48], [3,218,747,48], [3,218,795,48], [3,218,843,48], [3,218,891,48]
+[3,218,939,48], [3,218,987,48], [3,218,1035,15], [9,1050,1099,48], [9,1050,1147,48]
+[9,1050,1195,48], [9,1050,1243,48], [9,1050,1291,48], [9,1050,1339,48]
+[9,1050,1387,48], [9,1050,1435,48], [9,1050,1483,48], [9,1050,1531,48]
+[9,1050,1579,48], [9,1050,1627,48], [9,1050,1675,48], [9,1050,1723,48]
+[9,1050,1771,48], [9,1050,1819,48], [9,1050,1867,48], [9,1050,1915,48]
+[9,1050,1963,48], [9,1050,2011,48], [9,1050,2059,48], [9,1050,2107,45]
+[20,2152,2153,48], [20,2152,2201,48], [20,2152,2249,48], [20,2152,2297,37]
+[10,2334,2335,48], [10,2334,2383,48], [10,2334,2431,48], [10,2334,2479,48]
+[10,2334,2527,48], [10,2334,2575,12], [4,2587,2780,48], [4,2587,2828,48]
+[4,2587,2876,48], [4,2587,2924,30], [11,2954,2955,48], [11,2954,3003,48]
+[11,2954,3051,48], [11,2954,3099,48], [11,2954,3147,48], [11,2954,3195,48]
+[11,2954,3243,48], [11,2954,3291,33], [12,3324,3373,48], [12,3324,3421,48]
+[12,3324,3469,48], [12,3324,3517,48], [12,3324,3565,48], [12,3324,3613,48]
+[12,3324,3661,48], [12,3324,3709,48], [12,3324,3757,48], [12,3324,3805,48]
+[12,3324,3853,48], [12,3324,3901,48], [12,3324,3949,48], [12,3324,3997,48]
+[12,3324,4045,9], [21,4054,4055,48], [21,4054,4103,48], [21,4054,4151,48]
+[21,4054,4199,48], [21,4054,4247,48], [21,4054,4295,48], [21,4054,4343,48]
+[21,4054,4391,48], [21,4054,4439,48], [21,4054,4487,48], [21,4054,4535,48]
+[21,4054,4583,48], [21,4054,4631,1], [13,4632,4633,48], [13,4632,4681,48]
+[13,4632,4729,48], [13,4632,4777,48], [13,4632,4825,42], [14,4867,4916,39]
+[22,4955,4956,48], [22,4955,5004,48], [22,4955,5052,48], [22,4955,5100,48]
+[22,4955,5148,48], [22,4955,5196,5], [5,5201,5250,48], [5,5201,5298,17]
+[15,5315,5316,48], [15,5315,5364,48], [15,5315,5412,48], [15,5315,5460,48]
+[15,5315,5508,5], [1,5513,5562,48], [1,5513,5610,48], [1,5513,5658,2]
+[6,5660,5661,48], [6,5660,5709,48], [6,5660,5757,48], [6,5660,5805,48]
+[6,5660,5853,31], [2,5884,5981,48], [2,5884,6029,48], [2,5884,6077,48]
+[2,5884,6125,48], [2,5884,6173,48], [2,5884,6221,24], [7,6245,6294,48]
+[7,6245,6342,48], [7,6245,6390,48], [7,6245,6438,48], [7,6245,6486,48]
+[7,6245,6534,13], [16,6547,6548,48], [16,6547,6596,48], [16,6547,6644,48]
+[16,6547,6692,48], [16,6547,6740,7], [8,6747,6892,48], [8,6747,6940,48]
+[8,6747,6988,48], [8,6747,7036,48], [8,6747,7084,48], [8,6747,7132,48]
+[8,6747,7180,48], [8,6747,7228,48], [8,6747,7276,48], [8,6747,7324,48]
+[8,6747,7372,48], [8,6747,7420,48], [8,6747,7468,48], [8,6747,7516,48]
+[8,6747,7564,48], [8,6747,7612,48], [8,6747,7660,48], [8,6747,7708,48]
+[8,6747,7756,48], [8,6747,7804,48], [8,6747,7852,48], [8,6747,7900,48]
+[8,6747,7948,48], [8,6747,7996,48], [8,6747,8044,48], [8,6747,8092,48]
+[8,6747,8140,48], [8,6747,8188,48], [8,6747,8236,43], [17,8279,8280,48]
+[17,8279,8328,48], [17,8279,8376,48], [17,8279,8424,48], [17,8279,8472,48]
+[17,8279,8520,48], [17,8279,8568,48], [17,8279,8616,42], [18,8658,8659,48]
+[18,8658,8707,48], [18,8658,8755,48], [18,8658,8803,48], [18,8658,8851,4]
+[19,8855,8856,48], [19,8855,8904,48], [19,8855,8952,48], [19,8855,9000,48]
+[19,8855,9048,48]
+"""
+TILE = 48
+_BATCHES_TABLE = """
+6 11 3 181
+"""
+BATCHES: tuple[int, ...] = tuple(map(int, _BATCHES_TABLE.split()))
+_ROOT_WIDTHS_TABLE = """
+48 48 48
+"""
+ROOT_WIDTHS: tuple[int, ...] = tuple(map(int, _ROOT_WIDTHS_TABLE.split()))

@@ -95,9 +95,9 @@ class Backbone(nn.Module):
         return _tokens(self.model, images) if self.with_tokens else self.model(images)
 
 
-def as_pixels(crops: np.ndarray, device: torch.device) -> Tensor:
+def as_pixels(crops: Tensor) -> Tensor:
     """A Backbone's input from uint8 crops. In memory it stays channels last."""
-    return torch.from_numpy(crops).to(device).permute(0, 3, 1, 2) / 255
+    return crops.permute(0, 3, 1, 2) / 255
 
 
 def _tokens(model: Any, images: Tensor) -> Tensor:

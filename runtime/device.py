@@ -1,13 +1,24 @@
 """Choose where to compute, and in what precision."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+import torch.utils.deterministic
+from torch import Tensor, nn
+
+from ..compiler.errors import HiergenError
 
 
 def choose_device() -> torch.device:
     """CUDA or MPS if present, else the CPU. Under torchrun, this process's own GPU."""
+    return _best_device()
+
+
+def _best_device() -> torch.device:
     if torch.cuda.is_available():
         rank = os.environ.get("LOCAL_RANK")
         if rank is None:
@@ -31,8 +42,12 @@ def choose_precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and _cpu_has("avx512_bf16")
     return torch.bfloat16 if native else torch.float32
+
+
+def _cpu_has(instructions: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(instructions))
 
 
 def mixed_precision(device: torch.device, precision: torch.dtype) -> torch.autocast:
@@ -48,7 +63,7 @@ def _has_fast_fused_attention(device: torch.device, precision: torch.dtype) -> b
     On a CPU its kernel uses bf16 instructions only through AMX.
     """
     if device.type == "cpu" and precision == torch.bfloat16:
-        return torch.cpu._is_amx_tile_supported()
+        return _cpu_has("amx_tile")
     return True
 
 
@@ -62,3 +77,58 @@ def place(model: nn.Module, device: torch.device, precision: torch.dtype) -> nn.
             weight = module.weight.data
             module.weight.data = weight.contiguous(memory_format=torch.channels_last)
     return model.to(device)
+
+
+def upload(values: np.ndarray, device: torch.device) -> Tensor:
+    """The array on a device. A plain copy would wait for all that a GPU has queued."""
+    tensor = torch.from_numpy(values)
+    if device.type != "cuda":
+        return tensor.to(device)
+    return tensor.pin_memory().to(device, non_blocking=True)
+
+
+def free_bytes(device: torch.device) -> int:
+    """What a CUDA GPU has left. Other devices share the memory of the whole machine."""
+    if device.type != "cuda":
+        return 0
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + unused
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """MPS, cuBLAS, cuDNN and a new CUDA context say so only in their messages."""
+    signs = ("out of memory", "_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    )
+
+
+@contextmanager
+def explaining_a_full_device() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise HiergenError(
+            "The GPU ran out of memory. Stop what else is using it, or set "
+            "CUDA_VISIBLE_DEVICES to another GPU, or to nothing for the CPU."
+        ) from error
+
+
+@contextmanager
+def deterministic(device: torch.device) -> Iterator[None]:
+    """Make a GPU add in a fixed order, as a CPU does, so that a seed fixes a run."""
+    if device.type == "cpu" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    options: Any = torch.utils.deterministic
+    fills = options.fill_uninitialized_memory
+    torch.use_deterministic_algorithms(True)
+    # That would launch one more kernel for every new tensor.
+    options.fill_uninitialized_memory = False
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+        options.fill_uninitialized_memory = fills

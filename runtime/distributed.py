@@ -54,8 +54,12 @@ def process_group() -> Iterator[None]:
     device = choose_device()
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    # Gradients go by NCCL. Python objects go by gloo, which waits without spinning.
-    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    # Gradients go by NCCL, which refuses two processes on one GPU. Python objects go
+    # by gloo, which waits without spinning.
+    has_own_gpu = (
+        int(os.environ.get("LOCAL_WORLD_SIZE", 1)) <= torch.cuda.device_count()
+    )
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" and has_own_gpu else "gloo"
     distributed.init_process_group(backend, timeout=PATIENCE)
     log = logging.getLogger("hiergen")
     level, token = log.level, _sharing.set(True)

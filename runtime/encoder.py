@@ -5,11 +5,12 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,19 +26,25 @@ from .cache import cache_path
 from .device import (
     choose_device,
     choose_precision,
+    is_out_of_memory,
     mixed_precision,
     place,
     usable_cores,
 )
 from .folded_vit import FoldedViT, fold_vit
+from .gpu_jpeg import GpuCropper
 from .photos import Photo, UnreadablePhotos, prepare
 from .prefetch import MAX_WORKERS, prefetch
 
 log = logging.getLogger(__name__)
 
-# A core takes one job at a time, since it is fastest while the activations fit its
-# cache. An accelerator takes a batch of jobs, to hide its kernel launches.
-JOB_PIXELS, MAX_JOB_PHOTOS, BATCH_JOBS = 4 * 224**2, 16, 16
+# A core is fastest while the activations fit its cache. An accelerator takes many such
+# jobs as one batch, to hide its kernel launches.
+JOB_PIXELS, MAX_JOB_PHOTOS, BATCH_JOBS = 4 * 224**2, 16, 32
+# For an accelerator, one batch is read while another is decoded and a third cropped.
+BATCHES_UNDER_WAY = 3
+# Starting the GPU's JPEG decoder takes as long as the cores need for this many photos.
+FEWEST_FOR_GPU_DECODING = 512
 # Compiling takes up to a minute and saves a tenth or more of the model's time.
 COMPILE_ABOVE_SECONDS = 900.0
 
@@ -51,6 +58,13 @@ class Batch:
     values: np.ndarray
     problems: list[str]
     """A message for each unreadable photo."""
+
+
+class _Job(NamedTuple):
+    rows: list[int]
+    values: Tensor
+    """Crops, and then features."""
+    problems: list[str]
 
 
 class Encoder:
@@ -75,6 +89,7 @@ class Encoder:
         self._compiled: Callable[[Tensor], Tensor] | None = None
         photos = JOB_PIXELS // math.prod(spec.preprocessing.size)
         self._job_size = min(max(1, photos), MAX_JOB_PHOTOS)
+        self._batch_size = self._job_size * BATCH_JOBS
         self._on_cpu = self.device.type == "cpu"
         self._is_folded = isinstance(model, FoldedViT)
         # On a CPU, folding has left nothing for a compiler to gain.
@@ -105,69 +120,113 @@ class Encoder:
 
     def batches(self, photos: Sequence[Photo]) -> Iterator[Batch]:
         """What `stream` yields, with no progress bar and no error at the end."""
-        jobs = self._run_jobs(photos)
         done, started = 0, time.monotonic()
-        while parts := list(islice(jobs, BATCH_JOBS)):
-            rows = [row for part in parts for row in part.rows]
-            problems = [problem for part in parts for problem in part.problems]
-            values = np.empty((0, *self.spec.shape), self.spec.dtype)
-            if rows:
-                values = np.concatenate([part.values for part in parts if part.rows])
-                if not self._on_cpu:
-                    started = time.monotonic()  # Compiling does not speed decoding.
-                    values = self._encode(values, self._job_size * BATCH_JOBS)
+        run = self._on_cores if self._on_cpu else self._on_accelerator
+        for rows, features, problems in run(photos):
+            values = features.numpy().astype(self.spec.dtype, copy=False)
+            # The first batch pays for warming up, and so says little.
+            if self._compile is None and done and rows:
                 left = (time.monotonic() - started) / len(rows) * (len(photos) - done)
-                # The first batch pays for warming up, and so says little.
-                if self._compile is None and done and left > COMPILE_ABOVE_SECONDS:
-                    self._compile = True
+                self._compile = True if left > COMPILE_ABOVE_SECONDS else None
             done += len(rows) + len(problems)
             yield Batch(rows, values, problems)
             started = time.monotonic()
 
-    def _run_jobs(self, photos: Sequence[Photo]) -> Iterator[Batch]:
-        """Share small jobs among threads, and yield their results in order.
+    def _on_cores(self, photos: Sequence[Photo]) -> Iterator[_Job]:
+        """Each thread decodes its photos and runs the model on one core. That beats
+        splitting every operation over the cores, which then wait for each other."""
 
-        On a CPU each thread decodes its photos and runs the model on one core. That
-        beats splitting every operation over the cores, which then wait for each other.
-        """
-        starts = range(0, len(photos), self._job_size)
-        cores = torch.get_num_threads() if self._on_cpu else usable_cores()
-        workers = max(1, min(cores, MAX_WORKERS, len(starts)))
-        threads = torch.get_num_threads()
-        share_cores = partial(torch.set_num_threads, max(1, threads // workers))
-        job, ahead = partial(self._job, photos), BATCH_JOBS + 2 * workers
+        def work(start: int) -> _Job:
+            job = self._crop(photos, starts.step, None, map, start)
+            return job._replace(values=self._encode(job.values, starts.step))
+
+        starts, threads = range(0, len(photos), self._job_size), torch.get_num_threads()
+        workers = max(1, min(threads, MAX_WORKERS, len(starts)))
+        share_cores = partial(torch.set_num_threads, threads // workers)
+        jobs = prefetch(work, starts, workers, BATCH_JOBS + workers, share_cores)
         try:
-            yield from prefetch(job, starts, workers, ahead, share_cores)
+            while parts := list(islice(jobs, BATCH_JOBS // 2)):
+                yield _Job(
+                    [row for part in parts for row in part.rows],
+                    torch.cat([part.values for part in parts]),
+                    [problem for part in parts for problem in part.problems],
+                )
         finally:
             torch.set_num_threads(threads)
 
-    def _job(self, photos: Sequence[Photo], start: int) -> Batch:
-        rows, crops, problems = [], [], []
-        for row in range(start, min(start + self._job_size, len(photos))):
+    def _on_accelerator(self, photos: Sequence[Photo]) -> Iterator[_Job]:
+        preprocessing, cropper = self.spec.preprocessing, None
+        many = len(photos) >= FEWEST_FOR_GPU_DECODING
+        if many and GpuCropper.suits(preprocessing, self.device):
+            cropper = GpuCropper(preprocessing, self.device)
+        starts = range(0, len(photos), self._job_size * BATCH_JOBS)
+        with ThreadPoolExecutor(min(usable_cores(), MAX_WORKERS)) as cores:
+            crop = partial(self._crop, photos, starts.step, cropper, cores.map)
+            for job in prefetch(crop, starts, BATCHES_UNDER_WAY, BATCHES_UNDER_WAY):
+                yield job._replace(values=self._encode_on_accelerator(job.values))
+
+    def _crop(
+        self,
+        photos: Sequence[Photo],
+        count: int,
+        cropper: GpuCropper | None,
+        each: Callable[..., Iterator[np.ndarray | str]],
+        start: int,
+    ) -> _Job:
+        """The photos from `start` on, cropped by the GPU or else by Pillow."""
+
+        def crop_or_problem(index: int) -> np.ndarray | str:
             try:
-                crops.append(prepare(photos[row], self.spec.preprocessing))
-                rows.append(row)
+                return prepare(chosen[index], self.spec.preprocessing)
             except HiergenError as error:
-                problems.append(str(error))
-        values = np.array(crops)
-        if rows and self._on_cpu:
-            values = self._encode(values, self._job_size)
-        return Batch(rows, values, problems)
+                return str(error)
+
+        chosen = photos[start : start + count]
+        on_gpu = list(cropper(chosen)) if cropper else []
+        indices = [index for found, _ in on_gpu for index in found]
+        rest = sorted(set(range(len(chosen))).difference(indices))
+        results = dict(zip(rest, each(crop_or_problem, rest), strict=True))
+        problems = [text for text in results.values() if isinstance(text, str)]
+        crops = {i: crop for i, crop in results.items() if not isinstance(crop, str)}
+        shape = (len(crops), *self.spec.preprocessing.size, 3)
+        values = torch.from_numpy(np.array([*crops.values()], np.uint8).reshape(shape))
+        indices += crops
+        if on_gpu:
+            parts = [part for _, part in on_gpu]
+            # Other streams made these, and may reuse them as soon as they are dropped.
+            for part in parts:
+                part.record_stream(torch.cuda.default_stream(self.device))
+            values = torch.cat(parts + [values.to(self.device)] * bool(crops))
+            values = values[np.argsort(indices)] if crops else values
+        return _Job(sorted(start + index for index in indices), values, problems)
+
+    def _encode_on_accelerator(self, crops: Tensor) -> Tensor:
+        """A GPU that is too full for a batch gets ever smaller ones."""
+        while True:
+            size = self._batch_size
+            try:
+                return torch.cat(
+                    [self._encode(part, size) for part in crops.split(size)]
+                )
+            except RuntimeError as error:
+                if size == 1 or not is_out_of_memory(error):
+                    raise
+            self._batch_size = size // 2
 
     @torch.inference_mode()
-    def _encode(self, crops: np.ndarray, full_batch: int) -> np.ndarray:
-        count = len(crops)
+    def _encode(self, crops: Tensor, full_batch: int) -> Tensor:
+        if not (count := len(crops)):
+            return torch.empty(0, *self.spec.shape)
         if compiled := self._compile:
             # One shape, and so one graph.
-            crops = np.resize(crops, (full_batch, *crops.shape[1:]))
-        pixels = as_pixels(crops, self.device)
+            crops = crops[torch.arange(full_batch) % count]
+        pixels = as_pixels(crops.to(self.device))
         # A folded model casts for itself.
         precision = torch.float32 if self._is_folded else self._precision
         with mixed_precision(self.device, precision):
             features = self._run_compiled(pixels) if compiled else self._model(pixels)
         limit = float(np.finfo(self.spec.dtype).max)
-        features = features[:count].float().clamp(-limit, limit)
-        return features.cpu().numpy().astype(self.spec.dtype, copy=False)
+        return features[:count].float().clamp(-limit, limit).cpu()
 
     def _run_compiled(self, pixels: Tensor) -> Tensor:
         with _compiling:

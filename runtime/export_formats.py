@@ -15,6 +15,8 @@ from ..compiler.errors import HiergenError
 LABELS, PREPROCESSING = "labels.json", "preprocessing.json"
 # The oldest that PyTorch's exporter writes, and so the one that most runtimes read.
 ONNX_OPSET = 18
+# The file format that came with that opset. Its runtimes refuse a later one.
+ONNX_IR_VERSION = 8
 ONNX_MOST_BYTES = 2**31
 # An engine is tuned for one batch size, and reserves memory for the largest.
 TENSORRT_BATCHES = {"min_shape": 1, "opt_shape": 8, "max_shape": 256}
@@ -79,6 +81,7 @@ class Onnx:
         assert program is not None
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()
+        program.model.ir_version = ONNX_IR_VERSION
         program.model.metadata_props.update(payload.notes)
         path.write_bytes(program.model_proto.SerializeToString())
 

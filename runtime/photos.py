@@ -48,6 +48,17 @@ class Preprocessing:
     def resampling(self) -> Image.Resampling:
         return Image.Resampling[self.interpolation.upper()]
 
+    @property
+    def border(self) -> tuple[int, ...]:
+        """The colour of what a crop takes from beyond the photo."""
+        brightness = 255 if self.crop_mode == "border" else 0
+        return tuple(round(brightness * mean) for mean in self.mean)
+
+    @property
+    def frame(self) -> tuple[int, ...]:
+        """The width and height to which a photo is scaled before it is cropped."""
+        return tuple(math.floor(side / self.crop_pct) for side in self.size[::-1])
+
 
 class UnreadablePhotos(HiergenError):
     """Every photo of a job that could not be read, so that one pass fixes them all."""
@@ -152,29 +163,46 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 def prepare(photo: Photo, preprocessing: Preprocessing) -> np.ndarray:
     """[height, width, 3] of uint8: what timm's evaluation transform crops out."""
     height, width = preprocessing.size
-    frame = [math.floor(side / preprocessing.crop_pct) for side in (width, height)]
-    image = open_photo(photo, max(frame))
-    scaled = _scaled_size(image.size, frame, preprocessing.crop_mode)
-    left, top = round((scaled[0] - width) / 2), round((scaled[1] - height) / 2)
+    image = open_photo(photo, max(preprocessing.frame))
+    scaled, (left, top) = _placement(image.size, preprocessing)
     if scaled[0] < width or scaled[1] < height:
-        brightness = 255 if preprocessing.crop_mode == "border" else 0
-        fill = tuple(round(brightness * mean) for mean in preprocessing.mean)
-        canvas = Image.new("RGB", (width, height), fill)
+        canvas = Image.new("RGB", (width, height), preprocessing.border)
         canvas.paste(image.resize(scaled, preprocessing.resampling), (-left, -top))
         return np.asarray(canvas)
     # Only the part that survives the crop is resampled.
-    box = (
-        left * image.width / scaled[0],
-        top * image.height / scaled[1],
-        (left + width) * image.width / scaled[0],
-        (top + height) * image.height / scaled[1],
-    )
+    box = crop_box(image.size, preprocessing)
     return np.asarray(image.resize((width, height), preprocessing.resampling, box))
 
 
-def _scaled_size(size: tuple[int, int], frame: list[int], mode: str) -> tuple[int, int]:
+def crop_box(
+    size: tuple[int, int], preprocessing: Preprocessing
+) -> tuple[float, float, float, float]:
+    """The crop's left, top, right and bottom, in the pixels of a photo of this size."""
+    scaled, (left, top) = _placement(size, preprocessing)
+    height, width = preprocessing.size
+    return (
+        left * size[0] / scaled[0],
+        top * size[1] / scaled[1],
+        (left + width) * size[0] / scaled[0],
+        (top + height) * size[1] / scaled[1],
+    )
+
+
+def _placement(
+    size: tuple[int, int], preprocessing: Preprocessing
+) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The size that a photo is scaled to, and where the crop then starts."""
+    height, width = preprocessing.size
+    scaled = _scaled_size(size, preprocessing)
+    return scaled, (round((scaled[0] - width) / 2), round((scaled[1] - height) / 2))
+
+
+def _scaled_size(
+    size: tuple[int, int], preprocessing: Preprocessing
+) -> tuple[int, int]:
     """The size at which a photo fills the frame, or with a border fits inside it."""
-    (width, height), (frame_width, frame_height) = size, frame
+    (width, height), (frame_width, frame_height) = size, preprocessing.frame
+    mode = preprocessing.crop_mode
     if mode == "squash":
         return frame_width, frame_height
     is_wider = width * frame_height > height * frame_width

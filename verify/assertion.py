@@ -140,6 +140,10 @@ def _compare_gates(
     threshold: float | None,
 ) -> None:
     _compare("gates()", head.gates(inputs), outputs["gate_logits"].sigmoid())
+    if hasattr(head, "batched_outputs"):
+        keys = ("logits", "gate_logits")
+        for key, found in zip(keys, head.batched_outputs(inputs), strict=True):
+            _compare(f"{key} of batched_outputs()", found, outputs[key])
     # The head's own gates may saturate and tie, and a tie has no one right answer.
     gates, bar = torch.rand_like(outputs["gate_logits"]), threshold or 0.5
     chains = head.decode_gates(gates, bar).tolist()

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..backbone import as_pixels
-from ..device import usable_cores
+from ..device import upload, usable_cores
 from ..labelled import Labelled
 from ..photos import Preprocessing, open_photo, prepare
 from ..prefetch import prefetch
@@ -68,7 +68,7 @@ def load_pixels(
     rows = (row for batch in batches for row in batch.tolist())
     crops = prefetch(load, rows, usable_cores(), 2 * max(map(len, batches), default=0))
     for batch in batches:
-        yield as_pixels(np.stack([next(crops) for _ in batch]), device)
+        yield as_pixels(upload(np.stack([next(crops) for _ in batch]), device))
 
 
 def random_crop(

@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from ...compiler.tree import Tree
 from .. import distributed
 from ..backbone import Backbone
-from ..device import choose_device, choose_precision, mixed_precision, place
+from ..device import choose_device, choose_precision, mixed_precision, place, upload
 from ..fitting.labels import class_counts
 from ..heads import Head
 from ..stacking import balancing_weights
@@ -116,16 +116,14 @@ class Learner:
         pieces: list[tuple[np.ndarray, float]],
         pixels: Iterator[Tensor],
         epoch: int,
-    ) -> float:
+    ) -> Tensor:
         """Set a whole batch's gradients. Its loss is NaN if they are not finite."""
         self.network.head.train()
         self.optimiser.zero_grad()
         total = torch.zeros((), device=self.device)
         for number, (rows, share) in enumerate(pieces, 1):
             labels = [
-                None
-                if column is None
-                else torch.from_numpy(column[rows]).to(self.device)
+                None if column is None else upload(column[rows], self.device)
                 for column in (data.targets, data.levels, data.weights)
             ]
             waits = distributed.is_active() and number < len(pieces)
@@ -137,7 +135,7 @@ class Learner:
         norm = nn.utils.clip_grad_norm_(
             self.network.parameters(), self.schedule.gradient_limit
         )
-        return float(distributed.summed(total) + 0 * norm)
+        return distributed.summed(total) + 0 * norm
 
     @torch.no_grad()
     def logits(self, pixels: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ...compiler.errors import HiergenError
 from .. import distributed
+from ..device import is_out_of_memory
 from ..stacking import balancing_weights, stack
 from .batches import PhotoSet, load_pixels
 from .checkpoint import Checkpoint, how_to_resume, write_checkpoint
@@ -20,7 +21,8 @@ from .learner import Learner
 
 log = logging.getLogger(__name__)
 
-# A long epoch is also saved along the way. The processes agree on when every few steps.
+# Reading a loss makes the host wait for the GPU, so it looks only every few steps. The
+# processes then also agree on whether a long epoch is due to be saved along the way.
 SAVE_SECONDS = 300.0
 STEPS_BETWEEN_LOOKS = 20
 
@@ -44,7 +46,9 @@ class Loop:
             try:
                 if epoch > 0:
                     self._train(epoch, started)
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 remedy = f"Set --batch-size below {schedule.batch_size}, and"
                 raise HiergenError(
                     f"The GPU ran out of memory.{how_to_resume(self.folder, remedy)}"
@@ -65,6 +69,7 @@ class Loop:
         pixels = self._pixels(
             self.training, [rows for step in steps for rows, _ in step], seed
         )
+        unread: list[tuple[torch.Tensor, int]] = []
         with tqdm(
             desc=f"Epoch {epoch}/{learner.schedule.epochs}",
             initial=progress.rows_done,
@@ -75,18 +80,27 @@ class Loop:
         ) as bar:
             for step, (batch, pieces) in enumerate(zip(batches, steps, strict=True), 1):
                 loss = learner.backward(self.training, pieces, pixels, epoch - 1)
-                if not math.isfinite(loss):
-                    raise self._diverged(epoch)
-                # Here the weights are known to be good: they gave a finite loss.
+                # Here the weights are known to be good, if they gave a finite loss.
                 if step % STEPS_BETWEEN_LOOKS == 0:
+                    self._read_losses([*unread, (loss, 0)], epoch)
+                    unread.clear()
                     progress.seconds = time.monotonic() - started
                     distributed.on_first(self._save_if_due)
                 middle = (progress.rows_done + len(batch) / 2) / count
                 learner.schedule.set_rates(learner.optimiser, epoch - 1 + middle)
                 learner.optimiser.step()
                 progress.rows_done += len(batch)
-                progress.loss_sum += loss * len(batch)
+                unread.append((loss, len(batch)))
                 bar.update(len(batch))
+        self._read_losses(unread, epoch)
+
+    def _read_losses(self, steps: list[tuple[torch.Tensor, int]], epoch: int) -> None:
+        """Add each step's loss to the epoch's, once for each of its rows."""
+        losses = torch.stack([loss for loss, _ in steps]).tolist()
+        for loss, (_, rows) in zip(losses, steps, strict=True):
+            if not math.isfinite(loss):
+                raise self._diverged(epoch)
+            self.state.progress.loss_sum += loss * rows
 
     def _pixels(
         self,

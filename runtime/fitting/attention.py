@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
 from ..calibration import HeldOut
-from ..device import choose_device
+from ..device import choose_device, upload
 from ..examples import Examples
 from ..heads import Head
 from ..label_vectors import to_width
@@ -114,7 +114,7 @@ def _train(
     def loss(batch: np.ndarray) -> Tensor:
         seen = np.sort(np.append(0, 1 + random.permutation(patches)[:sampled]))
         inputs = tokens.scale(read_rows(tokens.source, batch[:, None], seen))
-        target = torch.from_numpy(targets[batch]).to(tokens.device)
+        target = upload(targets[batch], tokens.device)
         return head.loss(head.attend(inputs) + offsets, target)
 
     epoch = math.ceil(len(rows) / BATCH)

@@ -7,6 +7,7 @@ import numpy as np
 from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
 from ...compiler.tree import Tree
+from ..device import choose_device, deterministic
 from ..examples import Examples
 from .attention import fit_attention
 from .blend import fit_blend
@@ -32,11 +33,12 @@ def fit(
     """
     _check(blueprint.tree, examples, validation)
     _warn_of_missing_classes(blueprint.tree, examples.targets)
-    if blueprint.paper:
-        return fit_paper(blueprint, examples, validation, settings)
-    if blueprint.head == "sgca":
-        return fit_attention(blueprint, examples, validation, settings)
-    return fit_blend(blueprint, examples, validation, settings)
+    with deterministic(settings.device or choose_device()):
+        if blueprint.paper:
+            return fit_paper(blueprint, examples, validation, settings)
+        if blueprint.head == "sgca":
+            return fit_attention(blueprint, examples, validation, settings)
+        return fit_blend(blueprint, examples, validation, settings)
 
 
 def _check(tree: Tree, examples: Examples, validation: Examples | None) -> None:

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from ...compiler.errors import HiergenError
+from ..device import free_bytes, upload
 
 log = logging.getLogger(__name__)
 
 BLOCK_VALUES = 1 << 22
-# More values than this are read from their source again on every pass.
-RESIDENT_VALUES = 1 << 25
+# More values than this are read from their source again on every pass, unless they
+# take less than this share of a GPU's free memory. Fitting holds up to three copies.
+RESIDENT_VALUES, RESIDENT_SHARE = 1 << 25, 0.2
 # Wider features are reduced to the span of their rows, or of a sample of them.
 WIDE, WIDEST = 1024, 4096
 
@@ -51,6 +53,13 @@ def blocks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
     return (rows[first : first + size] for first in range(0, len(rows), size))
 
 
+def fits_on(device: torch.device, values: int) -> bool:
+    """Whether so many floats may stay on the device for the whole fit."""
+    return values <= RESIDENT_VALUES or 4 * values <= RESIDENT_SHARE * free_bytes(
+        device
+    )
+
+
 def to_tensor(values: np.ndarray) -> Tensor:
     with np.errstate(over="ignore"):
         return torch.from_numpy(np.array(values, dtype=np.float32, order="C"))
@@ -66,13 +75,13 @@ class Features:
         self.source = source[:, 0] if source.ndim == 3 else source
         self.device = device
         self.width = self.source.shape[1]
-        self._mean, self._gain = _standardisation(self.source)
+        self._mean, self._gain = (t.to(device) for t in _standardisation(self.source))
         self._basis: Tensor | None = None
         self._resident: Tensor | None = None
         if self.width > min(max(len(self), WIDE), WIDEST):
             self._basis = self._span()
             self.width = self._basis.shape[1]
-        if len(self) * self.width <= RESIDENT_VALUES:
+        if fits_on(device, len(self) * self.width):
             every = blocks(np.arange(len(self)), self.source.shape[1])
             self._resident = torch.cat([self[block] for block in every])
 
@@ -82,11 +91,13 @@ class Features:
     def __getitem__(self, rows: np.ndarray) -> Tensor:
         if self._resident is None:
             return self.scale(self.source[rows])
-        return self._resident.index_select(0, torch.tensor(rows, device=self.device))
+        return self._resident.index_select(0, upload(rows, self.device))
 
     def scale(self, values: np.ndarray) -> Tensor:
         """Any rows like the source's, as this would give them."""
-        scaled = ((to_tensor(values) - self._mean) * self._gain).to(self.device)
+        scaled = (
+            upload(to_tensor(values).numpy(), self.device) - self._mean
+        ) * self._gain
         return scaled if self._basis is None else scaled @ self._basis
 
     def mapped(self, matrix: Tensor) -> "Features":
@@ -102,9 +113,11 @@ class Features:
         """Make `layer` do to raw features what `affine` does to scaled ones."""
         if self._basis is not None:
             affine = affine.after(self._basis)
-        weight = affine.weight.cpu() * self._gain[:, None]
+        weight = (affine.weight * self._gain[:, None]).cpu()
         layer.weight.copy_(weight.T)
-        layer.bias.copy_(affine.bias.cpu() - self._mean.double() @ weight.double())
+        layer.bias.copy_(
+            affine.bias.cpu() - self._mean.cpu().double() @ weight.double()
+        )
 
     def _span(self) -> Tensor:
         rows = np.linspace(0, len(self) - 1, min(len(self), WIDEST)).astype(np.int64)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
+from ..device import upload
 from ..heads import Head, build_head
 from .descent import descend
 from .features import Affine
@@ -53,7 +54,7 @@ def fit_gates(blueprint: Blueprint, task: Task, classifier: Affine) -> Head:
         shares = torch.empty_like(inputs[:, :1]).uniform_(
             0, MIXING, generator=generator
         )
-        partners = rng.permutation(len(batch))
+        partners = upload(rng.permutation(len(batch)), inputs.device)
         plain = task.features[batch]
         chosen = classifier(plain.lerp(plain[partners], shares)).argmax(1)
         _, gate_logits = head.outputs(gain * inputs.lerp(inputs[partners], shares))

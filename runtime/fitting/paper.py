@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
 from ..calibration import HeldOut
-from ..device import choose_device
+from ..device import choose_device, upload
 from ..examples import Examples
 from ..heads import Head
 from ..stacking import balancing_weights
@@ -65,17 +65,18 @@ class _Trainer:
             optimiser.param_groups[0]["lr"] = recipe.rate * recipe.rate_factor(epoch)
             for _ in range(math.ceil(len(rows) / recipe.batch)):
                 batch = next(drawn)
-                level = None if levels is None else levels[batch]
+                index = upload(batch, self.device)
+                level = None if levels is None else levels[index]
                 optimiser.zero_grad()
                 recipe.loss(
-                    head, inputs[batch], targets[batch], level, epoch, weights[batch]
+                    head, inputs[batch], targets[index], level, epoch, weights[index]
                 ).backward()
                 optimiser.step()
-            if not all(weight.isfinite().all() for weight in head.parameters()):
-                raise HiergenError(
-                    f"The paper's recipe diverged in epoch {epoch + 1}. Lower "
-                    "--gate-loss-weight, or leave out --paper."
-                )
+        if not all(weight.isfinite().all() for weight in head.parameters()):
+            raise HiergenError(
+                "The paper's recipe diverged. Lower --gate-loss-weight, or leave out "
+                "--paper."
+            )
         return self._on_raw_inputs(head).eval()
 
     def _new_head(self, width: int) -> Head:

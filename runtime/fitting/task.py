@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...compiler.tree import Tree
+from ..device import upload
 from ..heads import Head
 from .features import Features
 from .labels import class_counts, indistinct_classes
@@ -48,7 +49,7 @@ class Task:
 
     def read(self, batch: np.ndarray) -> tuple[Tensor, Tensor]:
         """Whitened features, and targets."""
-        targets = torch.from_numpy(self.targets[batch]).to(self.features.device)
+        targets = upload(self.targets[batch], self.features.device)
         return self._whitened[batch], targets
 
     def balanced_loss(self, logits: Tensor, targets: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..device import upload
 from ..heads import Head, as_input
 from .features import blocks
 
@@ -76,4 +77,4 @@ class Tokens:
     def _tensor(self, values: np.ndarray) -> Tensor:
         # torch widens half precision several times as fast as numpy does.
         native = values if values.dtype == np.float16 else np.asarray(values, "f4")
-        return torch.from_numpy(native).to(self.device).float()
+        return upload(native, self.device).float()

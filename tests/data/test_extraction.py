@@ -27,7 +27,7 @@ def spec(backbone, tmp_path, monkeypatch):
     monkeypatch.setenv("HIERGEN_CACHE", str(tmp_path / "cache"))
     # Two photos a batch, so that a few photos make several.
     monkeypatch.setattr(encoder, "MAX_JOB_PHOTOS", 1)
-    monkeypatch.setattr(encoder, "BATCH_JOBS", 2)
+    monkeypatch.setattr(encoder, "BATCH_JOBS", 4)
     return describe_backbone(backbone)
 
 

@@ -275,7 +275,7 @@ def test_descent_does_not_import_the_compiler_of_torch():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_a_gpu_fits_as_well_as_the_cpu(world):
+def test_cuda_fits_as_well_as_the_cpu(world):
     rows, fresh = world.rows(30), world.rows(100)
     rows.targets[:60] = np.array(TREE.parents)[rows.targets[:60]]
     on_cpu, on_gpu = (

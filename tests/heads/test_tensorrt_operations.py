@@ -12,7 +12,7 @@ CONVERTIBLE = {
     *("ge", "gelu", "gt", "index_select", "minimum", "mm", "mul", "permute", "relu"),
     *("native_layer_norm", "scalar_tensor", "scaled_dot_product_attention", "select"),
     *("sigmoid", "slice", "softplus", "split_with_sizes", "squeeze", "sub", "sum"),
-    *("sym_size", "topk", "unsqueeze", "view", "where"),
+    *("sym_size", "topk", "unsqueeze", "view", "where", "abs", "neg", "bmm"),
 }
 KEPT_WHOLE = ("softplus", "scaled_dot_product_attention")
 REMOVED_BEFORE_CONVERSION = {"_assert_tensor_metadata"}

@@ -1,14 +1,22 @@
 """Heads and runs on a GPU give what they give on the CPU. `pytest -k cuda`."""
 
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
+from clustered_rows import World, families, fit_head
 from handmade_runs import random_run
 from small_heads import BLUEPRINTS, TREE, every_head, inputs_for
+from tiny_photos import tiny_backbone, write_photos
+from tiny_training import read_log, tiny_job
 
 from hiergen.runtime import evaluate, export, load, save
+from hiergen.runtime.backbone import describe_backbone
+from hiergen.runtime.encoder import Encoder
+from hiergen.runtime.examples import Examples
 from hiergen.runtime.export_formats import FORMATS
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -79,3 +87,51 @@ def test_a_saved_run_predicts_evaluates_and_exports(tmp_path):
     found = FORMATS["pt2"]().load(tmp_path / "model.pt2")[0](features)
     assert_close(found["chain"], on_cpu.classify(features)["chain"])
     assert run.head.temperature.device.type == DEVICE
+
+
+@pytest.mark.parametrize("head", ["gated", "sgca"])
+def test_a_seed_fixes_the_run(head):
+    tree = families(6, 5)
+    rows = World(tree).rows(40)
+    rows.targets[rows.targets < 5] = tree.parents[0]
+    if head == "sgca":
+        tokens = np.random.default_rng(0).normal(size=(len(rows), 80, 1)).astype("f4")
+        rows = Examples(rows.features[:, None] * (1 + tokens), rows.targets)
+    first, second = (fit_head(tree, rows, head).head.state_dict() for _ in range(2))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_a_full_gpu_gets_smaller_batches(tmp_path):
+    photos = write_photos(tmp_path / "photos", {"a": 16}) * 8
+    encoder = Encoder(describe_backbone(tiny_backbone(tmp_path, "test_resnet"), 224))
+    torch.cuda.reset_peak_memory_stats()
+    expected, peak = encoder(photos), torch.cuda.max_memory_allocated()
+    torch.cuda.empty_cache()
+    allowed = (peak + torch.cuda.memory_reserved()) / 2
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        found = encoder(photos)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert encoder._batch_size < len(photos)
+    np.testing.assert_allclose(found, expected, atol=0.02 * np.abs(expected).max())
+
+
+def test_two_processes_fine_tune_together(tmp_path):
+    """With one GPU between them, which NCCL would refuse, or with one each."""
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    launch += [
+        "--local-addr",
+        "127.0.0.1",
+        "--nproc-per-node",
+        "2",
+        "-m",
+        "hiergen.cli",
+    ]
+    options = ["--finetune", "--epochs", "2", "-o", tmp_path / "run"]
+    done = subprocess.run(
+        [*launch, *tiny_job(tmp_path), *options], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert [row["epoch"] for row in read_log(tmp_path / "run")] == ["0", "1", "2"]

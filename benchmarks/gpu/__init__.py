@@ -1,0 +1,1 @@
+"""What hiergen does on an NVIDIA GPU. It needs no network, data or trained weights."""
