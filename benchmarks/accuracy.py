@@ -24,11 +24,11 @@ from hiergen.compiler.plan import plan
 from hiergen.compiler.tree import Tree
 from hiergen.runtime import metrics
 from hiergen.runtime.calibration import calibrate
+from hiergen.runtime.evaluation.outcomes import collect
+from hiergen.runtime.evaluation.report_charts import reliability
 from hiergen.runtime.examples import Examples
 from hiergen.runtime.fitting import FitSettings, fit
 from hiergen.runtime.heads import Head
-from hiergen.runtime.outcomes import collect
-from hiergen.runtime.report_charts import reliability
 
 from .accuracy_tables import Result, Results, print_tables
 from .datasets import REGIMES, SETS, Dataset, load, thin
@@ -88,8 +88,8 @@ def run_hiclass(data: Dataset, train: Examples, seed: int) -> Result:
     """One logistic regression for each parent, on standardised features."""
     tree = data.tree
     paths = np.full((len(tree), max(tree.depths)), "", dtype="U12")
-    for place in tree.top_down:
-        paths[place, : tree.depths[place]] = tree.chain(place)
+    for index in tree.top_down:
+        paths[index, : tree.depths[index]] = tree.chain(index)
     scaler = StandardScaler().fit(train.features)
     model = LocalClassifierPerParentNode(LogisticRegression(max_iter=1000))
     model.fit(scaler.transform(train.features), paths[train.targets])

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from hiergen.compiler.labels import match_labels
+from hiergen.compiler.blueprint import Blueprint
 from hiergen.compiler.pipeline import plan_source
 from hiergen.compiler.tree import Tree
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.data import read_data
+from hiergen.runtime.data.labelling import label_rows
+from hiergen.runtime.data.sources import read_data
+from hiergen.runtime.encoders.choosing import encoder_to_train, features_for
 from hiergen.runtime.examples import Examples
-from hiergen.runtime.extraction import extract
+from hiergen.runtime.heads import Head
+from hiergen.runtime.run.run import Run
+from hiergen.runtime.settings import Training
 
 # The training rows, the test rows and the hierarchy, below the data folder.
 SETS = {
@@ -41,13 +44,9 @@ def load(name: str, data: Path) -> Dataset:
 
     def examples(part: str) -> Examples:
         rows = read_data(data / folder / part)
-        assert rows.labels is not None
-        places = match_labels(tree, rows.labels, source=rows.source)
-        features = rows.features
-        if features is None:
-            features = extract(rows.photos or (), describe_backbone())
-        targets = np.array([places[label] for label in rows.labels])
-        return Examples(np.array(features, dtype=np.float32), targets)
+        encoder = encoder_to_train(rows, False, Training())
+        features = np.array(encoder.encode(rows), dtype=np.float32)
+        return Examples(features, label_rows(rows, tree, {}).targets)
 
     return Dataset(tree, examples(train), examples(test))
 
@@ -59,10 +58,15 @@ def thin(tree: Tree, train: Examples, regime: str, seed: int) -> Examples:
     rng = np.random.default_rng(seed)
     sizes = rng.permutation(np.geomspace(30, 2, tree.class_count).round().astype(int))
     targets, kept = train.targets.copy(), np.ones(len(train), dtype=bool)
-    for place, size in enumerate(sizes):
-        rows = rng.permutation(np.flatnonzero(train.targets == place))
+    for index, size in enumerate(sizes):
+        rows = rng.permutation(np.flatnonzero(train.targets == index))
         if regime == "tail":
             kept[rows[size:]] = False
         else:
-            targets[rows[3:]] = tree.parents[place]
+            targets[rows[3:]] = tree.parents[index]
     return Examples(train.features[kept], targets[kept])
+
+
+def run_on_features(blueprint: Blueprint, head: Head) -> Run:
+    encoder = features_for(blueprint.reads_tokens, head.in_features)
+    return Run(blueprint, head, encoder)

@@ -16,10 +16,11 @@ from torch._dynamo.utils import counters
 from hiergen.compiler.blueprint import Attributes, Blueprint
 from hiergen.compiler.options import Options, Selection, Shape
 from hiergen.compiler.pipeline import plan_source
-from hiergen.runtime import Run, export
-from hiergen.runtime.exporting import Classifier
+from hiergen.runtime import export
+from hiergen.runtime.exporting.export import Classifier
 from hiergen.runtime.heads import build_head
 
+from .datasets import run_on_features
 from .heads import FEATURES
 from .measure import CHECKOUT, print_table, race
 
@@ -45,7 +46,7 @@ def latency() -> Iterator[list[str]]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:
-        export(Run(blueprint, head), Path(folder, "head.onnx"))
+        export(run_on_features(blueprint, head), Path(folder, "head.onnx"))
         session = onnxruntime.InferenceSession(Path(folder, "head.onnx"), options)
     eager = Classifier(nn.Identity(), head, None)
     compiled = torch.compile(eager, fullgraph=True)

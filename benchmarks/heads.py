@@ -41,13 +41,13 @@ def hierarchical_softmax(tree: Tree, features: Tensor, target: Tensor) -> Callab
 
     root = SoftmaxNode("root")
     nodes = {tree.root: root}
-    for place in tree.top_down:
-        nodes[place] = SoftmaxNode(str(place), parent=nodes[tree.parents[place]])
+    for index in tree.top_down:
+        nodes[index] = SoftmaxNode(str(index), parent=nodes[tree.parents[index]])
     root.set_indexes()
     # Its own lazy layer is several times slower in training than a plain one.
     layer = nn.Linear(FEATURES, root.layer_size)
     layer, loss = layer.to(features.device), HierarchicalSoftmaxLoss(root=root)
-    ids = root.get_node_ids_tensor([nodes[place] for place in target.tolist()])
+    ids = root.get_node_ids_tensor([nodes[index] for index in target.tolist()])
     ids = ids.to(features.device)
     return step(layer, lambda: loss(layer(features), ids))
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from hiergen.compiler.pipeline import compile_source, plan_source
-from hiergen.runtime import Run, evaluate, export, load, train
+from hiergen.runtime import evaluate, export, load, train
 from hiergen.runtime.heads import build_head
 from hiergen.verify.check import check_source
 
 from .compiling import write_tree
+from .datasets import run_on_features
 from .measure import HIERGEN, print_table, race, run_process
 
 WIDTH, ROWS_A_CLASS = 384, 20
@@ -53,7 +54,10 @@ def commands(classes: int, folder: Path) -> Iterator[list[str]]:
 
 def batches(classes: int, branching: int, folder: Path) -> list[str]:
     blueprint = plan_source(write_tree(folder / "tree.csv", classes, branching))
-    run, tree = Run(blueprint, build_head(blueprint, WIDTH).eval()), blueprint.tree
+    run, tree = (
+        run_on_features(blueprint, build_head(blueprint, WIDTH).eval()),
+        blueprint.tree,
+    )
     cells = [f"{classes:,}", f"{tree.heights[tree.root]}"]
     for size in (1, 64, 4096):
         features = np.random.default_rng(0).standard_normal((size, WIDTH), np.float32)

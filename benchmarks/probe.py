@@ -11,12 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.compiler.tree import Tree
-from hiergen.runtime.calibration import HeldOut
+from hiergen.runtime.calibration.held_out import HeldOut, balancing_weights
 from hiergen.runtime.examples import Examples
-from hiergen.runtime.fitting.features import Features
+from hiergen.runtime.fitting.scaling import Features
 from hiergen.runtime.fitting.splits import deal, find_groups
 from hiergen.runtime.heads import Head, build_head
-from hiergen.runtime.stacking import balancing_weights
 
 STRENGTHS = (0.001, 0.01, 0.1, 1.0, 10.0)
 FOLDS = 4

@@ -12,7 +12,7 @@ from torch.nn import functional
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.compiler.tree import Tree
-from hiergen.runtime.device import choose_device
+from hiergen.runtime.compute.device import choose_device
 from hiergen.runtime.heads import Head, build_head
 
 from .measure import print_table, race
@@ -71,7 +71,7 @@ class PlainHead(nn.Module):
 
 
 def two_levels() -> Tree:
-    parents = [CLASSES + 1 + place % CONCEPTS for place in range(CLASSES)]
+    parents = [CLASSES + 1 + index % CONCEPTS for index in range(CLASSES)]
     parents += [-1] + [CLASSES] * CONCEPTS
     ids = tuple(map(str, range(len(parents))))
     return Tree(ids, ids, tuple(parents), ("",) * len(ids), ((),) * len(ids), CLASSES)
@@ -109,7 +109,9 @@ def main() -> None:
     print_table(
         ("Head", "Width", "Blocks", "Precision", *times, "Speed-up"),
         (
-            compare(Shape("sgca", paper, width=width, blocks=blocks), precision)
+            compare(
+                Shape(head="sgca", paper=paper, width=width, blocks=blocks), precision
+            )
             for precision in (torch.float32, torch.bfloat16)
             for paper, width in ((False, None), (True, FEATURES))
             for blocks in (1, 2)

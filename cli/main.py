@@ -3,27 +3,19 @@
 import io
 import logging
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from ..compiler.errors import HiergenError
+from ..compiler.messages import on_command_line
+from ..compiler.version import VERSION
 from ..compiler.wording import printable
+from .commands import COMMANDS
+from .flags import SectionedHelp
 
 # The status with which Typer ends on Ctrl-C.
 INTERRUPTED = 130
-COMMANDS = (
-    "compile",
-    "show",
-    "check",
-    "train",
-    "adopt",
-    "predict",
-    "evaluate",
-    "degrade",
-    "export",
-)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -31,15 +23,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in COMMANDS:
-    app.command(name)(import_module(f".{name}", __package__).command)
+for function, example in COMMANDS:
+    app.command(cls=SectionedHelp, epilog=example)(function)
 
 
 def print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(version("hiergen"))
+        print(VERSION)
         raise typer.Exit
 
 
@@ -62,6 +52,7 @@ class Messages(logging.Handler):
         print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
+@on_command_line()
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the console cannot show must not end a long job.
@@ -79,8 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
         log.error("%s", error)
         sys.exit(1)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        log.error("%s%s", place, error.strerror or error)
+        location = f"{error.filename}: " if error.filename else ""
+        log.error("%s%s", location, error.strerror or error)
         sys.exit(1)
     finally:
         log.removeHandler(handler)

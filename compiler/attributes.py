@@ -1,6 +1,5 @@
 """Read a class x attribute matrix, and give each class of a tree its row."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,11 +9,12 @@ from pathlib import Path
 from .blueprint import Attributes
 from .errors import HiergenError
 from .matching import Matcher, Matches, report_inexact
+from .messages import logger
 from .readers import read_table
 from .readers.text import read_text
 from .tree import Tree
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 # The layout of Animals with Attributes: a bare matrix, and two numbered lists.
 MATRIX, CLASS_LIST = "predicate-matrix-binary.txt", "classes.txt"
@@ -60,12 +60,12 @@ def read_attributes(path: Path, tree: Tree) -> Attributes:
                     f'{matrix.source}:{line}: an earlier row gives "{label}" other '
                     "attributes. Keep one of the two."
                 )
-    for place in tree.top_down:
-        if tree.parents[place] in rows:
-            rows.setdefault(place, rows[tree.parents[place]])
+    for index in tree.top_down:
+        if tree.parents[index] in rows:
+            rows.setdefault(index, rows[tree.parents[index]])
 
     classes = range(tree.class_count)
-    if lacking := [f'"{tree.ids[place]}"' for place in classes if place not in rows]:
+    if lacking := [f'"{tree.ids[index]}"' for index in classes if index not in rows]:
         more = ", ..." if len(lacking) > NAMES_SHOWN else ""
         strays = dict(list(matches.leftovers.items())[:NAMES_SHOWN])
         raise HiergenError(
@@ -76,10 +76,10 @@ def read_attributes(path: Path, tree: Tree) -> Attributes:
         )
     if matches.leftovers:
         log.info(
-            f"{matrix.source}: passed over {len(matches.leftovers):,} rows that name "
+            f"{matrix.source}: skipped {len(matches.leftovers):,} rows that name "
             f'no single node of the head, such as "{next(iter(matches.leftovers))}"'
         )
-    return Attributes(tuple(matrix.names), tuple(rows[place] for place in classes))
+    return Attributes(tuple(matrix.names), tuple(rows[index] for index in classes))
 
 
 def _match(matcher: Matcher, labels: Sequence[str]) -> Matches:
@@ -131,15 +131,15 @@ def _with_lists(path: Path, rows: list[tuple[str, ...]], lines: list[int]) -> Ma
     return Matrix(str(path), labels, attributes, rows, lines)
 
 
-def _bits(cells: Sequence[str], names: Sequence[str], place: str) -> str:
+def _bits(cells: Sequence[str], names: Sequence[str], location: str) -> str:
     bits = []
     for name, cell in zip(names, cells, strict=True):
         # numpy.savetxt writes 1.000000000000000000e+00.
         plain = re.sub(r"(?<=\d)[.,]0+(e\+00)?$", "", cell.lower())
         if plain not in BITS:
             raise HiergenError(
-                f'{place}: "{name}" is {cell}, but an attribute is 1 or 0 (yes or no). '
-                "Threshold the values first."
+                f'{location}: "{name}" is {cell}, but an attribute is 1 or 0 (yes or '
+                "no). Threshold the values first."
             )
         bits.append(BITS[plain])
     return "".join(bits)

@@ -21,7 +21,7 @@ class Blueprint:
     paper: bool = False
     level_predictor: bool = False
     gates: tuple[int, ...] = ()
-    """The places that have a gate, in rising order."""
+    """The indices that have a gate, in rising order."""
     widths: tuple[int, ...] = ()
     """The size of each gate's hidden vector."""
     gate_loss: GateLoss = "bce"
@@ -34,9 +34,9 @@ class Blueprint:
     def __post_init__(self) -> None:
         # These values are printed as code, and may come from a stranger's saved run.
         counts = (self.label_width, self.blocks, self.attention_heads)
-        places = (*self.gates, *self.tree.parents, self.tree.class_count)
-        if any(type(number) is not int for number in (*counts, *places, *self.widths)):
-            raise ValueError("the sizes and places of a head must be whole numbers")
+        indices = (*self.gates, *self.tree.parents, self.tree.class_count)
+        if any(type(number) is not int for number in (*counts, *indices, *self.widths)):
+            raise ValueError("the sizes and indices of a head must be whole numbers")
         if type(self.gate_loss_weight) is not float:
             raise ValueError("the weight of the gate loss must be a number")
         if self.head not in get_args(HeadKind):
@@ -44,6 +44,11 @@ class Blueprint:
         concepts = range(self.tree.root + 1, len(self.tree))
         if list(self.gates) != sorted({g for g in self.gates if g in concepts}):
             raise ValueError("gates must be concepts below the root, in rising order")
+
+    @property
+    def reads_tokens(self) -> bool:
+        """Whether a row is [tokens, width], and not one vector."""
+        return self.head == "sgca"
 
     def to_json(self) -> dict[str, Any]:
         return _as_json(self)

@@ -23,13 +23,13 @@ def condense(tree: Tree, tau: float, delta: int) -> tuple[int, ...]:
 
 def condensed_children(tree: Tree, gates: tuple[int, ...]) -> dict[int, list[int]]:
     """For the root and each gate, the gates and then the classes right below it."""
-    children: dict[int, list[int]] = {place: [] for place in (tree.root, *gates)}
+    children: dict[int, list[int]] = {index: [] for index in (tree.root, *gates)}
     survivor = {tree.root: tree.root}
-    for place in tree.top_down:
-        above = survivor[tree.parents[place]]
-        if place in children or place < tree.class_count:
-            children[above].append(place)
-        survivor[place] = place if place in children else above
+    for index in tree.top_down:
+        above = survivor[tree.parents[index]]
+        if index in children or index < tree.class_count:
+            children[above].append(index)
+        survivor[index] = index if index in children else above
     return children
 
 

@@ -1,5 +1,7 @@
 """Apply --parent, --exclude and --root to the graph of an ontology."""
 
+from collections.abc import Sequence
+
 from .errors import HiergenError
 from .graph import Graph, children_of, reach
 from .matching import Matcher
@@ -33,7 +35,7 @@ def correct(ontology: Ontology, selection: Selection) -> Graph:
     }
 
 
-def _moves(matcher: Matcher, corrections: tuple[str, ...]) -> Graph:
+def _moves(matcher: Matcher, corrections: Sequence[str]) -> Graph:
     moves = {}
     for correction in corrections:
         child, parent = _sides(matcher, correction)

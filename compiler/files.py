@@ -1,12 +1,16 @@
 """Write a file so that a crash leaves the old one or the new one."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import HiergenError
+
+# hiergen marks no larger file, so none is read in search of a mark.
+MOST_OWN_BYTES = 1 << 28
 
 
 @contextmanager
@@ -30,14 +34,21 @@ def replacing(path: Path) -> Iterator[Path]:
         ) from error
 
 
-def refuse_to_overwrite(path: Path, force: bool, signature: bytes = b"") -> None:
-    """Stop if `path` exists, unless hiergen's `signature` is near its start."""
+def refuse_to_overwrite(path: Path, force: bool, signature: str = "") -> None:
+    """Stop if `path` exists, unless hiergen wrote it and left a mark in it that the
+    pattern `signature` finds."""
     if force or not path.exists():
         return
-    if signature and path.is_file():
-        with path.open("rb") as existing:
-            if signature in existing.read(4096):
-                return
-    raise HiergenError(
-        f"{path} already exists. Choose another path, or add --force to replace it."
-    )
+    is_marked = signature and path.is_file() and path.stat().st_size < MOST_OWN_BYTES
+    if not (is_marked and re.search(signature.encode(), path.read_bytes())):
+        raise HiergenError(
+            f"{path} already exists. Choose another path, or add --force to replace it."
+        )
+
+
+def write_if_changed(path: Path, content: bytes) -> bool:
+    if path.is_file() and path.read_bytes() == content:
+        return False
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    return True

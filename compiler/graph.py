@@ -1,6 +1,11 @@
-"""Walks over a graph that maps each node to its parents. None of them recurses."""
+"""Walks over a graph that maps each node to its parents. None of them recurses.
+
+Every compilation takes the first three. On networkx they are several times as slow
+(`python -m benchmarks.choices graphs`), so it serves the walks that are seldom needed.
+"""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 Graph = Mapping[str, tuple[str, ...]]
 
@@ -41,7 +46,6 @@ def top_down(graph: Graph) -> list[str]:
 
 def find_cycle(graph: Graph, order: Iterable[str]) -> list[str]:
     """A cycle among the nodes that `top_down` left out, each parent first."""
-    # Only an error needs networkx, which is slow to import.
     import networkx
 
     stuck = graph.keys() - order
@@ -70,16 +74,9 @@ def deepest_parents(graph: Graph, order: Iterable[str]) -> dict[str, str]:
 
 def first_parents(graph: Graph) -> dict[str, str]:
     """For each node, the parent from which a depth-first search by id meets it."""
-    children = children_of(graph)
-    roots = sorted((node for node in graph if not graph[node]), reverse=True)
-    stack: list[tuple[str, str | None]] = [(root, None) for root in roots]
-    chosen = {}
-    while stack:
-        node, parent = stack.pop()
-        if node in chosen:
-            continue
-        if parent is not None:
-            chosen[node] = parent
-        below = sorted(children.get(node, ()), reverse=True)
-        stack.extend((child, node) for child in below)
-    return chosen
+    import networkx
+
+    top: Any = object()
+    edges = [(up, node) for node in sorted(graph) for up in graph[node] or (top,)]
+    chosen = networkx.dfs_predecessors(networkx.DiGraph(edges), top)
+    return {node: parent for node, parent in chosen.items() if parent is not top}

@@ -13,7 +13,7 @@ class Layer:
 
     attribute: str
     number: int | None
-    """The layer's place in GATES. The root has no gate."""
+    """The layer's index in GATES. The root has no gate."""
     parent: int | None
     """The number of the gate above."""
     comment: str

@@ -1,19 +1,21 @@
-"""From the labels of data, and the nodes that options name, to places in a tree."""
+"""From the labels of data, and the nodes that options name, to indices in a tree."""
 
-import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from .cells import LabelMap, as_text
 from .errors import HiergenError
 from .graph import reach
 from .matching import EVERYTHING_BELOW, Matcher, report_inexact
+from .messages import logger
 from .ontology import Ontology
 from .readers.table import read_table
 from .spelling import splits
 from .tree import Tree
+from .wording import some
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 LABEL_REMEDY = (
     "Correct them, or give --label-map a CSV file with the columns label and id."
@@ -24,9 +26,9 @@ LABEL_REMEDY = (
 class TestLabels:
     __test__ = False  # The name would make pytest collect it.
 
-    places: dict[str, int]
+    indices: dict[str, int]
     unseen: frozenset[str]
-    """Labels that the tree lacks. Their place is their nearest ancestor in it."""
+    """Labels that the tree lacks. Their index is their nearest ancestor in it."""
 
 
 def match_labels(
@@ -36,7 +38,7 @@ def match_labels(
     source: str,
     label_map: Mapping[str, str] | None = None,
 ) -> dict[str, int]:
-    """The place of each label. `source` is where they came from, for messages."""
+    """The index of each label. `source` is where they came from, for messages."""
     nodes = Matcher.of_tree(tree).require(labels, source, label_map, LABEL_REMEDY)
     refuse_incomplete(tree, nodes, source)
     return {label: tree.index[node] for label, node in nodes.items()}
@@ -44,7 +46,7 @@ def match_labels(
 
 def refuse_incomplete(tree: Tree, nodes: Mapping[str, str], source: str) -> None:
     """Stop at coarse labels that lost some or all classes to a dropped edge."""
-    incomplete = {tree.ids[place] for place in tree.incomplete}
+    incomplete = {tree.ids[index] for index in tree.incomplete}
     refused = [
         f'"{label}"'
         for label, node in nodes.items()
@@ -103,19 +105,19 @@ def match_test_labels(
         )
     report_inexact(matches, source)
     refuse_incomplete(tree, matches.nodes, source)
-    places = {label: tree.index[node] for label, node in matches.nodes.items()}
-    places |= {label: _widest(tree, node) for label, node in unseen.items()}
+    indices = {label: tree.index[node] for label, node in matches.nodes.items()}
+    indices |= {label: _widest(tree, node) for label, node in unseen.items()}
     if unseen:
         log.warning(
             "%s: never trained, and scored by the nearest trained ancestor: %s",
             source,
-            _some([f'"{label}" ({node})' for label, node in unseen.items()]),
+            some([f'"{label}" ({node})' for label, node in unseen.items()]),
         )
-    return TestLabels(places, frozenset(unseen))
+    return TestLabels(indices, frozenset(unseen))
 
 
 def find_nodes(tree: Tree, names: Iterable[str], *, source: str) -> list[int]:
-    """The places that an option such as --background names. Any node will do."""
+    """The indices that an option such as --background names. Any node will do."""
     nodes = Matcher.of_tree(tree).require(names, source)
     return [tree.index[node] for node in nodes.values()]
 
@@ -131,27 +133,31 @@ def classes_within(tree: Tree, names: Iterable[str], *, source: str) -> list[int
         raise HiergenError(f"{source}: {listing}\nCorrect them, or write the id.")
     report_inexact(matches, source)
     if matches.leftovers:
-        lacking = _some([f'"{name}"' for name in matches.leftovers])
+        lacking = some([f'"{name}"' for name in matches.leftovers])
         log.warning("%s: the head has no class for %s", source, lacking)
     inside = {_widest(tree, node) for node in matches.nodes.values()}
-    for place in tree.top_down:
-        if tree.parents[place] in inside:
-            inside.add(place)
-    return [place for place in range(tree.class_count) if place in inside]
+    for index in tree.top_down:
+        if tree.parents[index] in inside:
+            inside.add(index)
+    return [index for index in range(tree.class_count) if index in inside]
 
 
-def read_label_map(path: Path) -> dict[str, str]:
+def read_label_map(source: LabelMap | None) -> dict[str, str]:
     """Read a table of two columns: a label of the data, and the node that it means."""
+    if source is None or isinstance(source, Mapping):
+        pairs = source or {}
+        return dict(zip(as_text(pairs), as_text(pairs.values()), strict=True))
+    path = Path(source)
     table = read_table(path, wanted=("label", "id"))
-    filled = [place for place, column in enumerate(table.columns) if any(column)]
-    places = [table.place("label"), table.place("id")]
-    others = [place for place in filled if place not in places]
-    if None in places and len(others) != places.count(None):
+    filled = [index for index, column in enumerate(table.columns) if any(column)]
+    indices = [table.place("label"), table.place("id")]
+    others = [index for index in filled if index not in indices]
+    if None in indices and len(others) != indices.count(None):
         raise HiergenError(
             f"{path}: a label map needs two columns, a label of the data and the node "
             'that it means. Head them "label" and "id".'
         )
-    labels, nodes = (table.columns[others.pop(0) if p is None else p] for p in places)
+    labels, nodes = (table.columns[others.pop(0) if p is None else p] for p in indices)
     label_map: dict[str, str] = {}
     for line, label, node in zip(table.lines, labels, nodes, strict=True):
         if label and node and label_map.setdefault(label, node) != node:
@@ -165,8 +171,3 @@ def read_label_map(path: Path) -> dict[str, str]:
 
 def _widest(tree: Tree, node: str) -> int:
     return tree.index.get(node + EVERYTHING_BELOW, tree.index[node])
-
-
-def _some(items: Collection[str], most: int = 10) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(list(items)[:most]) + more

@@ -21,18 +21,18 @@ def lower(blueprint: Blueprint) -> HeadIR:
     names = {g: f"{as_identifier(tree.names[g])}_{numbers[g]}" for g in gates}
     above = {child: numbers[gate] for gate in gates for child in children[gate]}
 
-    def layer(place: int, scores_classes: bool = True) -> Layer:
-        gated = [child for child in children[place] if child in numbers]
-        size = counted(tree.sizes[place], "class")
+    def layer(index: int, scores_classes: bool = True) -> Layer:
+        gated = [child for child in children[index] if child in numbers]
+        size = counted(tree.sizes[index], "class")
         return Layer(
-            attribute=names.get(place, "root"),
-            number=numbers.get(place),
-            parent=above.get(place),
-            comment=f"{size} below {as_comment(tree.names[place])}".rstrip(),
-            inputs=widths.get(place, 0),
+            attribute=names.get(index, "root"),
+            number=numbers.get(index),
+            parent=above.get(index),
+            comment=f"{size} below {as_comment(tree.names[index])}".rstrip(),
+            inputs=widths.get(index, 0),
             children=tuple(names[child] for child in gated),
             child_widths=tuple(widths[child] for child in gated),
-            classes=len(children[place]) - len(gated) if scores_classes else 0,
+            classes=len(children[index]) - len(gated) if scores_classes else 0,
         )
 
     # In the default head, the direct path already is a linear map from the features

@@ -1,6 +1,5 @@
 """Find the node that a piece of text names."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +8,12 @@ from unicodedata import normalize
 
 from .errors import HiergenError
 from .graph import Graph, reach
+from .messages import logger
 from .ontology import Ontology
 from .spelling import fold, fold_unnumbered, own_number, skeleton, splits, steps_of
 from .tree import Tree
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 EVERYTHING_BELOW = "/*"
 """Ends the id of the concept above a selected inner node."""

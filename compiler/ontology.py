@@ -22,8 +22,8 @@ class Finding:
     """The nodes concerned, or none if the finding is about the whole source."""
 
     def __str__(self) -> str:
-        place = self.source if self.line is None else f"{self.source}:{self.line}"
-        return f"{place}: {self.message}"
+        location = self.source if self.line is None else f"{self.source}:{self.line}"
+        return f"{location}: {self.message}"
 
 
 @dataclass

@@ -2,25 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from .blueprint import Blueprint
+from .cells import Source
 from .condense import condensed_children, condensed_height
-from .errors import HiergenError
 from .lower import lower
 from .ontology import Finding, Ontology
 from .options import Options
-from .plan import check_shape, plan
-from .readers import read
-from .selection import select_tree
+from .pipeline import plan_ontology
+from .sources import read_source
 from .wording import counted, printable
 
 IN_FEATURES = 2048
 NAMES_SHOWN = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Overview:
     ontology: Ontology
     blueprint: Blueprint
@@ -50,18 +48,18 @@ class Overview:
             "flat_parameters": (self.in_features + 1) * tree.class_count,
             "condensed_tree": [
                 {
-                    "id": tree.ids[place],
-                    "name": tree.names[place],
-                    "parent": tree.ids[above[place]] if place in above else None,
-                    "classes": tree.sizes[place],
+                    "id": tree.ids[index],
+                    "name": tree.names[index],
+                    "parent": tree.ids[above[index]] if index in above else None,
+                    "classes": tree.sizes[index],
                     "own_classes": sum(node < tree.root for node in below),
                 }
-                for place, below in children.items()
+                for index, below in children.items()
             ],
             "warnings": [asdict(finding) for finding in self.findings],
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         facts, tree = self.to_json(), self.blueprint.tree
         head = facts["head"] + " --paper" * facts["paper"]
         if facts["head"] == "gated":
@@ -89,15 +87,14 @@ class Overview:
 
 
 def describe(
-    source: Path | str, options: Options = Options(), in_features: int = IN_FEATURES
+    source: Source, options: Options = Options(), in_features: int = IN_FEATURES
 ) -> Overview:
     """Read a source and plan its head. Findings are returned, and not logged."""
-    check_shape(options.shape)
-    if in_features < 1:
-        raise HiergenError(f"--in-features must be 1 or more, not {in_features}.")
-    ontology = read(Path(source), options.reading)
-    tree, findings = select_tree(ontology, options.selection, paper=options.shape.paper)
-    return Overview(ontology, plan(tree, options.shape), findings, in_features)
+    ontology, findings = read_source(source, options.reading), []
+    blueprint = plan_ontology(
+        ontology, options, on_findings=lambda _, found: findings.extend(found)
+    )
+    return Overview(ontology, blueprint, findings, in_features)
 
 
 def count_parameters(blueprint: Blueprint, in_features: int) -> int:
@@ -131,7 +128,7 @@ def count_parameters(blueprint: Blueprint, in_features: int) -> int:
 
 def _path(blueprint: Blueprint, leaf: int) -> str:
     tree = blueprint.tree
-    names = [tree.names[place] for place in tree.chain(leaf)]
+    names = [tree.names[index] for index in tree.chain(leaf)]
     if len(names) > 8:
         names[2:-5] = ["..."]
     same = tree.ids[leaf] == tree.names[leaf]
@@ -146,13 +143,13 @@ def _outline(blueprint: Blueprint) -> Iterator[str]:
     yield f"{'Classes':>{column}}  Concept (its own classes)"
     stack = [(tree.root, 0)]
     while stack:
-        place, depth = stack.pop()
-        gated = [node for node in children[place] if node in children]
-        own = [tree.names[node] for node in children[place] if node < tree.root]
+        index, depth = stack.pop()
+        gated = [node for node in children[index] if node in children]
+        own = [tree.names[node] for node in children[index] if node < tree.root]
         listing = ", ".join(own[:NAMES_SHOWN])
         if len(own) > NAMES_SHOWN:
             listing += f" and {len(own) - NAMES_SHOWN:,} more"
-        name = "  " * depth + tree.names[place] + (f" ({listing})" if own else "")
-        yield f"{tree.sizes[place]:>{column},}  {name}"
+        name = "  " * depth + tree.names[index] + (f" ({listing})" if own else "")
+        yield f"{tree.sizes[index]:>{column},}  {name}"
         gated.sort(key=lambda node: (tree.sizes[node], -node))
         stack += [(node, depth + 1) for node in gated]

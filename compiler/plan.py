@@ -6,22 +6,19 @@ from pathlib import Path
 from .attributes import read_attributes
 from .blueprint import Blueprint
 from .condense import condense
-from .errors import HiergenError
-from .options import Shape
+from .options import LABEL_WIDTH, Shape
 from .tree import Tree
 
 PAPER_DELTA = 20
 PAPER_UNITS_PER_CLASS = 2
 # At 64, a training step on ImageNet takes over twice as long as a bare layer's.
 GATE_WIDTH = 48
-LABEL_WIDTH = 128
 
 
 def plan(tree: Tree, shape: Shape) -> Blueprint:
-    check_shape(shape)
     gates = choose_gates(tree, shape) if shape.head == "gated" else ()
     cap = shape.width or (math.inf if shape.paper else GATE_WIDTH)
-    attends = shape.head == "sgca"
+    attends, matrix = shape.head == "sgca", shape.attributes
     return Blueprint(
         tree=tree,
         head=shape.head,
@@ -36,7 +33,7 @@ def plan(tree: Tree, shape: Shape) -> Blueprint:
         label_width=(shape.width or LABEL_WIDTH) if attends else 0,
         blocks=shape.blocks if attends else 0,
         attention_heads=shape.attention_heads if attends else 0,
-        attributes=shape.attributes and read_attributes(Path(shape.attributes), tree),
+        attributes=read_attributes(Path(matrix), tree) if matrix else None,
     )
 
 
@@ -44,26 +41,3 @@ def choose_gates(tree: Tree, shape: Shape) -> tuple[int, ...]:
     fiftieth = max(2, math.ceil(tree.class_count / 50))
     delta = shape.delta or (PAPER_DELTA if shape.paper else fiftieth)
     return condense(tree, shape.tau, delta)
-
-
-def check_shape(shape: Shape) -> None:
-    """Refuse options that describe no head."""
-    if shape.head not in ("gated", "flat", "sgca"):
-        raise HiergenError(f"--head is gated, flat or sgca, not {shape.head!r}.")
-    if shape.gate_loss not in ("bce", "mse"):
-        raise HiergenError(f"--gate-loss is bce or mse, not {shape.gate_loss!r}.")
-    if not shape.tau > 0:
-        raise HiergenError(f"--tau must be above 0, not {shape.tau}.")
-    if not 0 <= shape.gate_loss_weight < math.inf:
-        raise HiergenError("--gate-loss-weight must be a number, 0 or more.")
-    for option in ("delta", "width", "blocks", "attention_heads"):
-        count = getattr(shape, option)
-        if count is not None and count < 1:
-            flag = option.replace("_", "-")
-            raise HiergenError(f"--{flag} must be 1 or more, not {count}.")
-    width = shape.width or LABEL_WIDTH
-    if shape.head == "sgca" and width % shape.attention_heads:
-        raise HiergenError(
-            f"--width ({width}) must be a multiple of "
-            f"--attention-heads ({shape.attention_heads})."
-        )

@@ -4,7 +4,7 @@ A node is a box as tall as its classes, to the right of its parent. So the pictu
 holds any number of classes, and names those nodes that have room for a name.
 """
 
-import logging
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,11 +19,12 @@ from .blueprint import Blueprint
 from .condense import condensed_children
 from .errors import HiergenError
 from .files import refuse_to_overwrite, replacing
+from .messages import logger
 from .selection import class_starts
 from .tree import Tree
 from .wording import counted, printable
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 CREATOR = "hiergen show --plot"
 CREATOR_KEYS = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}
@@ -58,8 +59,7 @@ def plot(blueprint: Blueprint, path: Path | str, force: bool = False) -> None:
     key = CREATOR_KEYS.get(path.suffix.lower())
     if key is None:
         raise HiergenError(f"{path}: name the plot .png, .svg or .pdf.")
-    is_ours = path.is_file() and CREATOR.encode() in path.read_bytes()
-    refuse_to_overwrite(path, force or is_ours)
+    refuse_to_overwrite(path, force, re.escape(CREATOR))
     with replacing(path) as scratch, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         draw(blueprint).savefig(scratch, dpi=130, metadata={key: CREATOR})
@@ -110,11 +110,11 @@ def _colours(tree: Tree, gates: tuple[int, ...]) -> list[Colour]:
     own = {gate: palette[n % len(palette)] for n, gate in enumerate(in_view)}
     own[tree.root] = (0.5, 0.5, 0.5)
     hues = [own[tree.root]] * len(tree)
-    for place in tree.top_down:
-        hues[place] = own.get(place, hues[tree.parents[place]])
+    for index in tree.top_down:
+        hues[index] = own.get(index, hues[tree.parents[index]])
     return [
-        tuple(1 - (1 - channel) * (0.6 if place in own else 0.2) for channel in hue)
-        for place, hue in enumerate(hues)
+        tuple(1 - (1 - channel) * (0.6 if index in own else 0.2) for channel in hue)
+        for index, hue in enumerate(hues)
     ]
 
 
@@ -127,16 +127,16 @@ def _draw_panel(
     axes.text(0, -8, panel.note, size=9, color="0.35")
     width, per_class = panel.width / panel.columns, height / tree.class_count
     starts, boxes = class_starts(tree), []
-    for place, depth in panel.depths.items():
-        size = tree.sizes[place]
-        x, y, tall = depth * width, starts[place] * per_class, size * per_class
+    for index, depth in panel.depths.items():
+        size = tree.sizes[index]
+        x, y, tall = depth * width, starts[index] * per_class, size * per_class
         # Thin boxes get no gap, and so merge into a band rather than vanish.
         right, bottom = x + width * 0.98, y + tall - (0.8 if tall > 3 else 0)
         boxes.append(((x, y), (right, y), (right, bottom), (x, bottom)))
         if min(width, tall) >= LINE:
-            count = "" if place < tree.root else f" ({size:,})"
-            _label(axes, printable(tree.names[place]), count, (x, y, width, tall))
-    faces = [colours[place] for place in panel.depths]
+            count = "" if index < tree.root else f" ({size:,})"
+            _label(axes, printable(tree.names[index]), count, (x, y, width, tall))
+    faces = [colours[index] for index in panel.depths]
     chart = PolyCollection(boxes, facecolors=faces, linewidths=0, antialiased=False)
     chart.set_rasterized(len(boxes) > 2000)
     axes.add_collection(chart)

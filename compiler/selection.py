@@ -1,7 +1,6 @@
 """From an ontology, which is a graph, to the tree of the chosen classes."""
 
-import logging
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +9,12 @@ from .errors import HiergenError
 from .graph import Graph, deepest_parents, find_cycle, first_parents, reach, top_down
 from .labels import LABEL_REMEDY, refuse_incomplete
 from .matching import EVERYTHING_BELOW, Matcher
+from .messages import logger
 from .ontology import Finding, Ontology
 from .options import Selection
 from .tree import Tree
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 _LABELS = "the training data"
 
@@ -67,21 +67,21 @@ def select_tree(
         )
 
     chosen = first_parents(graph) if paper else deepest_parents(graph, order)
-    tree, places = _build(ontology, classes, chosen)
+    tree, indices = _build(ontology, classes, chosen)
     if any(len(parents) > 1 for parents in graph.values()):
-        tree = replace(tree, incomplete=_incomplete(tree, places, graph, order))
+        tree = replace(tree, incomplete=_incomplete(tree, indices, graph, order))
     elif (before := ontology.tree) is not None:
-        lacking = (tree.index.get(before.ids[place]) for place in before.incomplete)
+        lacking = (tree.index.get(before.ids[index]) for index in before.incomplete)
         concepts = sorted(p for p in lacking if p is not None and p > tree.root)
         tree = replace(tree, incomplete=tuple(concepts))
     refuse_incomplete(tree, labelled, _LABELS)
     relevant = [f for f in findings if not f.nodes or graph.keys() & f.nodes]
-    return tree, [*relevant, *_dropped_edges(ontology, graph, chosen, places)]
+    return tree, [*relevant, *_dropped_edges(ontology, graph, chosen, indices)]
 
 
 def _listed_classes(
     ontology: Ontology,
-    listing: Path | tuple[str, ...],
+    listing: Path | Sequence[str],
     label_map: Mapping[str, str] | None,
 ) -> list[str]:
     source, entries = "--classes", listing
@@ -118,13 +118,13 @@ def _labelled_classes(
     leaves = ontology.classes or _leaves(ontology, graph)
     classes = [node for node in leaves if node in nodes]
     inner = nodes.difference(classes)
-    log.info(
-        "The labels name %s of the %s classes of %s%s.",
-        f"{len(classes):,}",
-        f"{len(leaves):,}",
-        ontology.source,
-        f", and {len(inner):,} other nodes that become classes" if inner else "",
-    )
+    if inner or len(classes) < len(leaves):
+        log.info(
+            f"The labels name {len(classes):,} of the {len(leaves):,} classes of "
+            f"{ontology.source}"
+            + f", and {len(inner):,} other nodes that become classes"
+            * bool(inner)
+        )
     if inner and ontology.classes:
         return classes + [node for node in graph if node in inner]
     return [node for node in graph if node in nodes] if inner else classes
@@ -147,7 +147,7 @@ def _leaves(ontology: Ontology, graph: Graph) -> list[str]:
 def _build(
     ontology: Ontology, classes: list[str], chosen: Mapping[str, str]
 ) -> tuple[Tree, dict[str, int]]:
-    """The tree, and each node's place: its concept's, where it is also a class."""
+    """The tree, and each node's index: its concept's, where it is also a class."""
     # Concepts stand in the order in which the classes meet them, so the tree depends
     # on the order of the classes and not on that of the file's other rows.
     concepts: dict[str, None] = {}
@@ -161,14 +161,14 @@ def _build(
     root = len(classes)
     if len(tops) > 1 or not concepts:
         nodes.insert(root, _unused("root", ontology.parents))
-    places = {node: place for place, node in enumerate(nodes)}
-    parents = [places[chosen[node]] if node in chosen else root for node in nodes]
+    indices = {node: index for index, node in enumerate(nodes)}
+    parents = [indices[chosen[node]] if node in chosen else root for node in nodes]
     parents[root] = -1
     ids = list(nodes)
     aliases = [ontology.aliases.get(node, ()) for node in nodes]
-    for place, node in enumerate(classes):
+    for index, node in enumerate(classes):
         if node in concepts:
-            parents[place] = concept = places[node]
+            parents[index] = concept = indices[node]
             ids[concept] = _unused(node + EVERYTHING_BELOW, ontology.parents)
             aliases[concept] = ()
     tree = Tree(
@@ -179,7 +179,7 @@ def _build(
         aliases=tuple(aliases),
         class_count=len(classes),
     )
-    return tree, {node: at for node, at in places.items() if node in ontology.parents}
+    return tree, {node: at for node, at in indices.items() if node in ontology.parents}
 
 
 def _unused(node: str, taken: Container[str]) -> str:
@@ -191,30 +191,30 @@ def _unused(node: str, taken: Container[str]) -> str:
 def class_starts(tree: Tree) -> list[int]:
     """For each node, how many classes come before its own in depth-first order."""
     starts, free = [0] * len(tree), [0] * len(tree)
-    for place in tree.top_down:
-        starts[place] = free[place] = free[tree.parents[place]]
-        free[tree.parents[place]] += tree.sizes[place]
+    for index in tree.top_down:
+        starts[index] = free[index] = free[tree.parents[index]]
+        free[tree.parents[index]] += tree.sizes[index]
     return starts
 
 
 def _incomplete(
-    tree: Tree, places: Mapping[str, int], graph: Graph, order: list[str]
+    tree: Tree, indices: Mapping[str, int], graph: Graph, order: list[str]
 ) -> tuple[int, ...]:
     """Concepts with a class that lies below them in the graph but not in the tree."""
     # In depth-first order a concept's classes are one span, so it is enough to know
     # the first and the last class that the graph puts below it.
     starts = class_starts(tree)
-    firsts = {node: starts[place] for node, place in places.items()}
-    ends = {node: starts[place] + tree.sizes[place] for node, place in places.items()}
+    firsts = {node: starts[index] for node, index in indices.items()}
+    ends = {node: starts[index] + tree.sizes[index] for node, index in indices.items()}
     for node in reversed(order):
         for parent in graph[node] if node in firsts else ():
             firsts[parent] = min(firsts[node], firsts.get(parent, len(tree)))
             ends[parent] = max(ends[node], ends.get(parent, 0))
     return tuple(
         sorted(
-            place
-            for node, place in places.items()
-            if place > tree.root and ends[node] - firsts[node] > tree.sizes[place]
+            index
+            for node, index in indices.items()
+            if index > tree.root and ends[node] - firsts[node] > tree.sizes[index]
         )
     )
 

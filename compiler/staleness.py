@@ -6,8 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from .errors import HiergenError
-from .options import Options
-from .pipeline import compile_source
+from .messages import for_reader
 from .readers.generated import is_generated, read_tree
 from .signature import without_header
 from .tree import Tree
@@ -16,12 +15,20 @@ DIFF_LINES = 40
 NODES_NAMED = 5
 
 
-def staleness(
-    source: Path | str, output: Path | str, options: Options = Options()
-) -> str:
-    """An account of the differences, which is empty if `output` is fresh."""
-    output = Path(output)
-    fresh = compile_source(source, options, output)
+class StaleHead(HiergenError):
+    """Its first argument says what differs, and its second what to do."""
+
+    def __str__(self) -> str:
+        return for_reader("\n".join(self.args))
+
+
+def refuse_stale(output: Path, fresh: str) -> None:
+    if differences := _differences(output, fresh):
+        remedy = f"Compile it again without --check to regenerate {output}."
+        raise StaleHead(differences, remedy)
+
+
+def _differences(output: Path, fresh: str) -> str:
     if not output.is_file():
         return f"{output} does not exist."
     committed = output.read_text("utf-8", errors="replace")
@@ -34,7 +41,7 @@ def staleness(
         before = read_tree(committed, str(output))
     except HiergenError as error:
         return str(error)
-    changes = list(tree_changes(before, read_tree(fresh, str(source))))
+    changes = list(tree_changes(before, read_tree(fresh, "the new head")))
     # One new node shifts every later row of the table, so a diff of rows says little.
     diff = () if changes else difflib.unified_diff(old, new, "old", "new", lineterm="")
     return "\n".join([f"{output} is stale.", *changes, *islice(diff, DIFF_LINES)])

@@ -1,4 +1,4 @@
-"""The full tree of a head. A node is known by its place in the tree's tuples."""
+"""The full tree of a head. A node is known by its index in the tree's tuples."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,9 +30,9 @@ class Tree:
             raise ValueError("the root of a tree must follow its classes")
         if set(self.parents) != {-1, *range(root, size)} or self.parents.count(-1) > 1:
             raise ValueError("the classes of a tree must be its leaves")
-        if any(self.parents[place] >= place for place in range(root, size)):
+        if any(self.parents[index] >= index for index in range(root, size)):
             raise ValueError("a concept must follow its parent")
-        if any(place not in range(root, size) for place in self.incomplete):
+        if any(index not in range(root, size) for index in self.incomplete):
             raise ValueError("only a concept can be incomplete")
 
     def __len__(self) -> int:
@@ -44,49 +44,49 @@ class Tree:
 
     @cached_property
     def index(self) -> dict[str, int]:
-        return {node: place for place, node in enumerate(self.ids)}
+        return {node: index for index, node in enumerate(self.ids)}
 
     @cached_property
     def top_down(self) -> tuple[int, ...]:
-        """Every place but the root's, each after its parent."""
+        """Every index but the root's, each after its parent."""
         return (*range(self.root + 1, len(self)), *range(self.class_count))
 
     @cached_property
     def children(self) -> tuple[tuple[int, ...], ...]:
         children: list[list[int]] = [[] for _ in self.ids]
-        for place in self.top_down:
-            children[self.parents[place]].append(place)
+        for index in self.top_down:
+            children[self.parents[index]].append(index)
         return tuple(map(tuple, children))
 
     @cached_property
     def depths(self) -> tuple[int, ...]:
         """The root's depth is 0."""
         depths = [0] * len(self)
-        for place in self.top_down:
-            depths[place] = depths[self.parents[place]] + 1
+        for index in self.top_down:
+            depths[index] = depths[self.parents[index]] + 1
         return tuple(depths)
 
     @cached_property
     def heights(self) -> tuple[int, ...]:
         """A class's height is 0."""
         heights = [0] * len(self)
-        for place in reversed(self.top_down):
-            parent = self.parents[place]
-            heights[parent] = max(heights[parent], heights[place] + 1)
+        for index in reversed(self.top_down):
+            parent = self.parents[index]
+            heights[parent] = max(heights[parent], heights[index] + 1)
         return tuple(heights)
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
         """The number of classes at or below each node."""
         sizes = [1] * self.class_count + [0] * (len(self) - self.class_count)
-        for place in reversed(self.top_down):
-            sizes[self.parents[place]] += sizes[place]
+        for index in reversed(self.top_down):
+            sizes[self.parents[index]] += sizes[index]
         return tuple(sizes)
 
-    def chain(self, place: int) -> list[int]:
-        """The nodes from below the root down to `place`."""
+    def chain(self, index: int) -> list[int]:
+        """The nodes from below the root down to `index`."""
         chain = []
-        while place != self.root:
-            chain.append(place)
-            place = self.parents[place]
+        while index != self.root:
+            chain.append(index)
+            index = self.parents[index]
         return chain[::-1]

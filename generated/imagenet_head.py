@@ -8,7 +8,7 @@
     loss = head(features, target)
     head.predict(logits)
 
-A target is a place in NODES, so it may name a class or any concept: build targets
+A target is an index in NODES, so it may name a class or any concept: build targets
 through INDEX. The hierarchy itself is the table at the end of this file.
 """
 
@@ -84,7 +84,7 @@ class Decoder(nn.Module):
         """The top class, its chain, and the deepest node that is certain enough.
 
         A chain runs from below the root to the class, and is padded to HEIGHT with
-        the place -1 and the probability 0.
+        the index -1 and the probability 0.
         """
         calibrated = self.calibrate(logits)
         class_index = calibrated.argmax(1)
@@ -102,17 +102,17 @@ class Decoder(nn.Module):
         cell = class_index * (HEIGHT + 1) + depth
         return self.lineages.flatten().index_select(0, cell)
 
-    def _spans(self, places: Tensor) -> tuple[Tensor, Tensor]:
+    def _spans(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         """In depth-first order, the classes below a node lie from start to end."""
-        start = self.starts.index_select(0, places)
-        return start.unsqueeze(1), self.ends.index_select(0, places).unsqueeze(1)
+        start = self.starts.index_select(0, indices)
+        return start.unsqueeze(1), self.ends.index_select(0, indices).unsqueeze(1)
 
-    def _relate(self, target: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
-        """[batch, places]: which lie on each target's chain, and which below it."""
+    def _relate(self, target: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """[batch, indices]: which lie on each target's chain, and which below it."""
         start, end = self._spans(target)
-        other_start, other_end = self._spans(places)
+        other_start, other_end = self._spans(indices)
         related = (other_start.T < end) & (other_end.T > start)
-        deeper = self.depths[places] > self.depths[target].unsqueeze(1)
+        deeper = self.depths[indices] > self.depths[target].unsqueeze(1)
         return related & ~deeper, related & deeper
 
     def _sum_below(self, chain: Tensor, probabilities: Tensor) -> Tensor:
@@ -120,7 +120,8 @@ class Decoder(nn.Module):
 
         The classes fill a square grid, with the totals of its rows as one more row.
         Any span is then three windows: part of its first row, part of its last row,
-        and the totals of the rows between.
+        and the totals of the rows between. With thousands of classes, that is also
+        several times as fast as a mask or a running sum.
         """
         grid = probabilities.index_select(1, self.grid).view(-1, SIDE, SIDE)
         rows = torch.cat((grid, grid.sum(2).unsqueeze(1)), 1)
@@ -142,15 +143,15 @@ class Decoder(nn.Module):
     def _tables(self) -> dict[str, Any]:
         """Indices that follow from PARENTS, and so are not saved with the weights."""
         lineages = [[ROOT]] * len(NODES)
-        for place in TOP_DOWN:
-            lineages[place] = [*lineages[PARENTS[place]], place]
+        for index in TOP_DOWN:
+            lineages[index] = [*lineages[PARENTS[index]], index]
         order = sorted(range(len(CLASSES)), key=lineages.__getitem__)
         members: list[list[int]] = [[] for _ in NODES]
         starts, ends = [0] * len(NODES), [0] * len(NODES)
         for position, leaf in enumerate(order, start=1):
-            for place in lineages[leaf]:
-                members[place].append(leaf)
-                starts[place], ends[place] = position - len(members[place]), position
+            for index in lineages[leaf]:
+                members[index].append(leaf)
+                starts[index], ends[index] = position - len(members[index]), position
         return {
             "depths": [len(lineage) - 1 for lineage in lineages],
             "starts": starts,
@@ -174,7 +175,7 @@ class Head(Decoder):
     fingerprint: Tensor
     path_weight: Tensor
     columns: Tensor
-    gate_places: Tensor
+    gate_indices: Tensor
     gate_parents: Tensor
     root_rows: Tensor
     tile_rows: Tensor
@@ -193,7 +194,7 @@ class Head(Decoder):
         self.direct = nn.Linear(in_features, len(CLASSES))
         self.root = nn.Linear(in_features, 144)
         # A concept's layer yields its gate, its children's hidden vectors and its
-        # classes' logits. The number in its name is its place in GATES.
+        # classes' logits. The number in its name is its index in GATES.
         self.living_thing_0 = nn.Linear(48, 109)
         self.chordate_1 = nn.Linear(48, 169)
         self.bird_2 = nn.Linear(48, 84)
@@ -585,47 +586,7 @@ class Head(Decoder):
 
         Each layer is cut into tiles: its gate's row, and up to TILE other rows.
         """
-        layers = (
-            self.living_thing_0,
-            self.chordate_1,
-            self.bird_2,
-            self.reptile_3,
-            self.diapsid_4,
-            self.invertebrate_5,
-            self.arthropod_6,
-            self.aquatic_bird_7,
-            self.mammal_8,
-            self.carnivore_9,
-            self.canine_10,
-            self.hunting_dog_11,
-            self.terrier_12,
-            self.working_dog_13,
-            self.insect_14,
-            self.primate_15,
-            self.artifact_16,
-            self.instrumentality_17,
-            self.device_18,
-            self.commodity_19,
-            self.clothing_20,
-            self.garment_21,
-            self.musical_instrument_22,
-            self.conveyance_23,
-            self.craft_24,
-            self.structure_25,
-            self.wheeled_vehicle_26,
-            self.self_propelled_vehicle_27,
-            self.motor_vehicle_28,
-            self.instrument_29,
-            self.container_30,
-            self.equipment_31,
-            self.implement_32,
-            self.covering_33,
-            self.furnishing_34,
-            self.vessel_35,
-            self.protective_covering_36,
-            self.matter_37,
-            self.substance_38,
-        )
+        layers = self.layers("concept")
         weights = torch.cat([_padded(layer.weight) for layer in layers])
         weights = _rows(weights, self.tile_rows).split(BATCHES)
         biases = torch.cat([layer.bias for layer in layers]).unsqueeze(1)
@@ -656,7 +617,7 @@ class Head(Decoder):
     ) -> Tensor:
         """The mean error of the gates. A label says nothing of the gates below it."""
         gate_logits = _widen(gate_logits)
-        on_chain, below = self._relate(target, self.gate_places)
+        on_chain, below = self._relate(target, self.gate_indices)
         losses = functional.binary_cross_entropy_with_logits(
             gate_logits, on_chain.to(gate_logits.dtype), reduction="none"
         )
@@ -665,27 +626,75 @@ class Head(Decoder):
     def decode_gates(self, gates: Tensor, threshold: float = 0.5) -> Tensor:
         """From the root, follow the most confident child whose gate is open.
 
-        The chain holds places, and is padded with -1.
+        The chain holds indices, and is padded with -1.
         """
-        chain = [self.gate_places.new_full((gates.shape[0], 1), ROOT)]
+        chain = [self.gate_indices.new_full((gates.shape[0], 1), ROOT)]
         for _ in range(7):
             is_open = (self.gate_parents == chain[-1]) & (gates > threshold)
             confidence, best = torch.where(is_open, gates, -1.0).topk(1)
-            place = self.gate_places.index_select(0, best.flatten()).unsqueeze(1)
-            chain.append(torch.where(confidence >= 0, place, -1))
+            index = self.gate_indices.index_select(0, best.flatten()).unsqueeze(1)
+            chain.append(torch.where(confidence >= 0, index, -1))
         return torch.cat(chain, 1)[:, 1:]
+
+    def layers(self, role: str) -> list[nn.Linear]:
+        """The linear layers with one role, for code that sets their weights."""
+        roles: dict[str, list[nn.Linear]] = {
+            "input": [self.direct, self.root],
+            "concept": [
+                self.living_thing_0,
+                self.chordate_1,
+                self.bird_2,
+                self.reptile_3,
+                self.diapsid_4,
+                self.invertebrate_5,
+                self.arthropod_6,
+                self.aquatic_bird_7,
+                self.mammal_8,
+                self.carnivore_9,
+                self.canine_10,
+                self.hunting_dog_11,
+                self.terrier_12,
+                self.working_dog_13,
+                self.insect_14,
+                self.primate_15,
+                self.artifact_16,
+                self.instrumentality_17,
+                self.device_18,
+                self.commodity_19,
+                self.clothing_20,
+                self.garment_21,
+                self.musical_instrument_22,
+                self.conveyance_23,
+                self.craft_24,
+                self.structure_25,
+                self.wheeled_vehicle_26,
+                self.self_propelled_vehicle_27,
+                self.motor_vehicle_28,
+                self.instrument_29,
+                self.container_30,
+                self.equipment_31,
+                self.implement_32,
+                self.covering_33,
+                self.furnishing_34,
+                self.vessel_35,
+                self.protective_covering_36,
+                self.matter_37,
+                self.substance_38,
+            ],
+        }
+        return roles.get(role, [])
 
     def _tables(self) -> dict[str, Any]:
         tables = super()._tables()
         gated = set(GATES)
         owners = [ROOT] * len(NODES)
-        for place in TOP_DOWN:
-            parent = PARENTS[place]
-            owners[place] = parent if parent in gated else owners[parent]
+        for index in TOP_DOWN:
+            parent = PARENTS[index]
+            owners[index] = parent if parent in gated else owners[parent]
         by_layer = sorted(range(len(CLASSES)), key=owners.__getitem__)
         tables["columns"] = sorted(range(len(CLASSES)), key=by_layer.__getitem__)
-        tables["gate_places"] = GATES
-        tables["gate_parents"] = [owners[place] for place in GATES]
+        tables["gate_indices"] = GATES
+        tables["gate_parents"] = [owners[index] for index in GATES]
         tables |= _tile_tables(tables["gate_parents"], tables["columns"])
         return tables
 
@@ -757,9 +766,9 @@ def _tile_tables(gate_parents: list[int], columns: list[int]) -> dict[str, Any]:
     last = tiles[-BATCHES[-1] :]
     firsts = [n for n, tile in enumerate(last) if tile[1] != last[n - 1][1]]
     chains: dict[int, list[int]] = {ROOT: []}
-    for number, (place, parent) in enumerate(zip(GATES, gate_parents, strict=True), 1):
-        chains[place] = [*chains[parent], number]
-    padded = [(chains[place] + [0] * len(BATCHES))[: len(BATCHES)] for place in GATES]
+    for number, (index, parent) in enumerate(zip(GATES, gate_parents, strict=True), 1):
+        chains[index] = [*chains[parent], number]
+    padded = [(chains[index] + [0] * len(BATCHES))[: len(BATCHES)] for index in GATES]
     chain_of = {last[n][1]: chain for n, chain in zip(firsts, padded, strict=True)}
     cells = [1 + n * TILE + k for n, tile in enumerate(last) for k in range(tile[3])]
     cells = [0] * (len(CLASSES) - len(cells)) + cells
@@ -777,7 +786,7 @@ def _parse(table: str) -> list[list[Any]]:
     return json.loads("[" + table.strip().replace("\n", ",") + "]")
 
 
-# A row for each node: its parent's place, its id, its name if that differs, its rank,
+# A row for each node: its parent's index, its id, its name if that differs, its rank,
 # and any aliases. Text loads many times faster than Python literals would.
 _NODE_TABLE = r"""
 [1015, "n01440764", "tench", "", "tench.n.01", "n01440764 tench"]
@@ -2606,10 +2615,10 @@ NODES: tuple[str, ...] = tuple(row[1] for row in _ROWS)
 NAMES: tuple[str, ...] = tuple(row[1] if row[2] is None else row[2] for row in _ROWS)
 RANKS: tuple[str, ...] = tuple(row[3] for row in _ROWS)
 PARENTS: tuple[int, ...] = tuple(row[0] for row in _ROWS)
-INDEX: dict[str, int] = {node: place for place, node in enumerate(NODES)}
+INDEX: dict[str, int] = {node: index for index, node in enumerate(NODES)}
 ROOT = 1000
 CLASSES = NODES[:ROOT]
-# The places that have a gate.
+# The indices that have a gate.
 _GATES_TABLE = """
 1004 1007 1022 1042 1047 1078 1079 1097 1104 1154 1155 1160 1166 1179 1202 1248 1271
 1272 1273 1276 1278 1279 1283 1288 1290 1298 1299 1300 1301 1303 1311 1325 1328 1331
@@ -2624,7 +2633,7 @@ _INCOMPLETE_TABLE = """
 1738 1739 1740 1777 1778 1786
 """
 INCOMPLETE: tuple[int, ...] = tuple(map(int, _INCOMPLETE_TABLE.split()))
-# Every place but the root's, each after its parent.
+# Every index but the root's, each after its parent.
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 18
 SIDE = math.isqrt(len(CLASSES) - 1) + 1

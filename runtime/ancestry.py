@@ -1,4 +1,4 @@
-"""Questions about a tree, answered for whole arrays of places at once."""
+"""Questions about a tree, answered for whole arrays of indices at once."""
 
 from functools import lru_cache
 
@@ -18,11 +18,11 @@ class Ancestry:
         self.parents[tree.root] = tree.root
         # In depth-first order, the nodes at or below a node lie from start to end.
         extents, starts = [1] * len(tree), [0] * len(tree)
-        for place in reversed(tree.top_down):
-            starts[place] = extents[tree.parents[place]]
-            extents[tree.parents[place]] += extents[place]
-        for place in tree.top_down:
-            starts[place] += starts[tree.parents[place]]
+        for index in reversed(tree.top_down):
+            starts[index] = extents[tree.parents[index]]
+            extents[tree.parents[index]] += extents[index]
+        for index in tree.top_down:
+            starts[index] += starts[tree.parents[index]]
         self.starts = np.array(starts)
         self.ends: np.ndarray = self.starts + extents
         # The ancestors that lie ..., 4, 2 and 1 steps above each node.
@@ -41,23 +41,25 @@ class Ancestry:
             first = np.where(self.contains(jump[first], second), first, jump[first])
         return np.where(self.contains(first, second), first, self.parents[first])
 
-    def at_depth(self, places: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    def at_depth(self, indices: np.ndarray, depth: np.ndarray) -> np.ndarray:
         """The ancestor at that depth, or the node itself if it is no deeper."""
         for jump in self._jumps:
-            places = np.where(self.depths[jump[places]] >= depth, jump[places], places)
-        return places
+            indices = np.where(
+                self.depths[jump[indices]] >= depth, jump[indices], indices
+            )
+        return indices
 
-    def count_below(self, places: np.ndarray) -> np.ndarray:
-        """For each node, how many of `places` lie at or below it."""
-        counts = np.bincount(self.starts[places] + 1, minlength=len(self.starts) + 1)
+    def count_below(self, indices: np.ndarray) -> np.ndarray:
+        """For each node, how many of `indices` lie at or below it."""
+        counts = np.bincount(self.starts[indices] + 1, minlength=len(self.starts) + 1)
         running = counts.cumsum()
         return running[self.ends] - running[self.starts]
 
-    def count_above(self, places: np.ndarray) -> np.ndarray:
-        """For each node, how many of `places` lie at or above it."""
+    def count_above(self, indices: np.ndarray) -> np.ndarray:
+        """For each node, how many of `indices` lie at or above it."""
         length = len(self.starts) + 1
-        opened = np.bincount(self.starts[places], minlength=length)
-        closed = np.bincount(self.ends[places], minlength=length)
+        opened = np.bincount(self.starts[indices], minlength=length)
+        closed = np.bincount(self.ends[indices], minlength=length)
         return (opened - closed).cumsum()[self.starts]
 
 

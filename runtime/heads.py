@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ..compiler.blueprint import Blueprint
 from ..compiler.render import render
+from .compute.torch_state import seeded
 
 if TYPE_CHECKING:
 
@@ -28,13 +29,9 @@ if TYPE_CHECKING:
         path_weight: Tensor
         label_vectors: Tensor
         class_attributes: Tensor
-        direct: nn.Linear
-        root: nn.Linear
-        pool: nn.Linear
-        level: nn.Linear
-        level_from_chain: nn.Linear
-        attribute: nn.Linear
 
+        def layers(self, role: str) -> list[nn.Linear]: ...
+        def absorb(self, mean: Tensor, gain: float) -> None: ...
         def predict(
             self, logits: Tensor, threshold: float | None = None
         ) -> dict[str, Tensor]: ...
@@ -62,9 +59,11 @@ else:
     Head = nn.Module
 
 
-def build_head(blueprint: Blueprint, in_features: int) -> Head:
+def build_head(blueprint: Blueprint, in_features: int, seed: int = 0) -> Head:
     """A new head with random weights."""
-    return import_source(render(blueprint, formatted=False)).Head(in_features)
+    module = import_source(render(blueprint, formatted=False))
+    with seeded(seed):
+        return module.Head(in_features)
 
 
 def import_source(source: str) -> ModuleType:
@@ -75,7 +74,7 @@ def import_source(source: str) -> ModuleType:
         # Tracebacks and torch.export look the lines up, and pickle the module.
         linecache.cache[filename] = (0, None, source.splitlines(True), filename)
         exec(compile(source, filename, "exec"), module.__dict__)
-        sys.modules[name] = module
+        sys.modules.setdefault(name, module)
     return sys.modules[name]
 
 

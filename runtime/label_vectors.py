@@ -1,9 +1,6 @@
 """A vector for the name of each label, from which an sgca head makes its queries."""
 
-import gzip
-import logging
 import re
-from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +8,16 @@ import numpy as np
 
 from ..compiler.blueprint import Blueprint
 from ..compiler.errors import HiergenError
+from ..compiler.messages import logger
 from ..compiler.tree import Tree
+from ..compiler.wording import some
+from .encoders.words import glove_vectors, sentence_vectors
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 RANDOM = "random"
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.@-]+(?<!\.txt)(?<!\.vec)(?<!\.gz)(?<!\.zip)")
-NAMES_SHOWN = 10
 # How far labels with one and the same vector are moved apart, relative to its size.
 NUDGE = 0.5
 
@@ -32,14 +31,12 @@ def embed_labels(
     name or folder of a sentence encoder. A label that it lacks gets a random vector.
     """
     source = str(source or DEFAULT_ENCODER)
-    names = [name for place, name in enumerate(tree.names) if place != tree.root]
+    names = [name for index, name in enumerate(tree.names) if index != tree.root]
     texts, path = list(map(as_words, names)), Path(source).expanduser()
     if path.is_file():
-        vectors = _glove_vectors(path, texts)
+        vectors = glove_vectors(path, texts)
     elif path.is_dir() or HUB_NAME.fullmatch(source):
-        from .sentences import SentenceEncoder
-
-        vectors = SentenceEncoder(str(path) if path.is_dir() else source)(texts)
+        vectors = sentence_vectors(str(path) if path.is_dir() else source, texts)
     else:
         raise HiergenError(
             f"{source}: there is no such file. --label-vectors takes a GloVe text "
@@ -55,8 +52,7 @@ def embed_labels(
     if lacking := [f'"{names[row]}"' for row in np.flatnonzero(~known)]:
         log.warning(
             f"{source} has no vector for {len(lacking):,} of {len(names):,} labels, "
-            f"which get random ones: {', '.join(lacking[:NAMES_SHOWN])}"
-            f"{', ...' if len(lacking) > NAMES_SHOWN else '.'}"
+            f"which get random ones: {some(lacking)}."
         )
     noise = np.random.default_rng(seed).standard_normal(vectors.shape, np.float32)
     vectors = np.where(known[:, None], vectors / _size(vectors[known]), noise)
@@ -97,50 +93,3 @@ def to_width(vectors: np.ndarray, width: int) -> np.ndarray:
 
 def _size(vectors: np.ndarray) -> float:
     return float(np.sqrt(np.square(vectors).mean()))
-
-
-def _glove_vectors(path: Path, texts: Sequence[str]) -> np.ndarray:
-    """The mean of each text's known words, or NaN."""
-    words = [re.findall(r"\w+", text) for text in texts]
-    wanted = {form for text in words for word in text for form in (word, word.lower())}
-    table = _read_glove(path, wanted)
-    width = len(next(iter(table.values()))) if table else 1
-    vectors = np.full((len(texts), width), np.nan, np.float32)
-    for row, text in enumerate(words):
-        forms = (word if word in table else word.lower() for word in text)
-        if found := [table[form] for form in forms if form in table]:
-            vectors[row] = np.mean(found, 0)
-    return vectors
-
-
-def _read_glove(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray]:
-    """Only the wanted words are parsed, since a file may have millions."""
-    table: dict[str, np.ndarray] = {}
-    width, number = 0, 1
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as lines:
-            for number, line in enumerate(lines, start=1):
-                word, *rest = line.split(maxsplit=1) or [""]
-                if not rest or (width and word not in wanted):
-                    continue
-                values = rest[0].split()
-                # word2vec and fastText open with two counts. GloVe has a few entries
-                # of several words.
-                is_count = number == 1 and len(values) == 1
-                if is_count or (0 < width < len(values) and not _is_number(values[0])):
-                    continue
-                width = width or len(values)
-                vector = np.array(values, np.float32).reshape(width)
-                if word in wanted:
-                    table.setdefault(word, vector)
-    except (ValueError, EOFError, gzip.BadGzipFile) as error:
-        raise HiergenError(
-            f"{path}:{number}: this line is not a word and its vector. --label-vectors "
-            "takes a whole, unzipped GloVe text file, such as glove.6B.300d.txt."
-        ) from error
-    return table
-
-
-def _is_number(text: str) -> bool:
-    return re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", text) is not None

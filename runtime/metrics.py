@@ -1,4 +1,4 @@
-"""Hierarchical metrics on plain arrays of places.
+"""Hierarchical metrics on plain arrays of indices.
 
 Each function gives a value for every row, so that a caller can take a mean, a subset
 or a paired difference. `truth` holds the true nodes.

@@ -1,87 +1,170 @@
 """What a user can decide about training and answering. Importing this is cheap."""
 
-import math
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
+from ..compiler.cells import Frame, LabelMap
+from ..compiler.declaring import ANSWERS, CLASSES, FINETUNING, PAPERS, Group, Option
 from ..compiler.errors import HiergenError
+
+Data = str | os.PathLike[str] | Mapping[str, Any] | Frame
+"""A path, a DataFrame, or the arrays that an .npz would hold."""
+
+LabelMapOption = Annotated[
+    LabelMap | None,
+    Option("A table of labels and the nodes that they mean.", CLASSES, path=True),
+]
+OtherAccuracy = Annotated[
+    float | None, Option("Answer at this accuracy, and not at the run's own.")
+]
+Seed = Annotated[int, Option("The same seed gives the same result.", least=0)]
+ExportFormat = Literal["onnx", "pt2", "tensorrt"]
+Prior = Literal["balanced", "data"]
 
 DISTORTIONS = ("noise", "blur", "downsample", "cutout")
 
 
-@dataclass(frozen=True)
-class Calibrating:
+def check_accuracy(accuracy: float) -> float:
+    if not 0 < accuracy < 1:
+        raise HiergenError(
+            f"--accuracy must lie between 0 and 1, such as 0.95, not {accuracy:g}."
+        )
+    return accuracy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrating(Group):
     """How probabilities and the threshold are set, when training or adopting."""
 
-    calibration: Path | None = None
-    """Rows that serve nothing else, which makes the rate guaranteed."""
-    accuracy: float = 0.95
-    background: tuple[str, ...] = ()
-    label_map: Path | None = None
-
-
-@dataclass(frozen=True)
-class Training(Calibrating):
-    backbone: str | None = None
-    image_size: int | None = None
-    val: Path | None = None
-    prior: Literal["balanced", "data"] = "balanced"
-    seed: int = 0
-    label_vectors: Path | str | None = None
-    """A GloVe text file, a sentence encoder's name or folder, or "random"."""
-    epochs: int | None = None
-    finetune: bool = False
-    batch_size: int | None = None
-    """Over all processes together."""
-    learning_rate: float | None = None
-    """The backbone's highest."""
-    compile: bool = False
-    resume: bool = False
+    accuracy: Annotated[float, Option("The share of answers that must be right.")] = (
+        0.95
+    )
+    calibration: Annotated[
+        Data | None,
+        Option("Separate data, which guarantees the accuracy.", ANSWERS, path=True),
+    ] = None
+    background: Annotated[
+        Sequence[str],
+        Option("An easy, common class to keep out of calibration.", ANSWERS),
+    ] = ()
+    label_map: LabelMapOption = None
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate"):
-            value, option = getattr(self, name), name.replace("_", "-")
-            if value is not None and not 0 < value < math.inf:
-                raise HiergenError(f"--{option} must be above 0, not {value}.")
-        if (
-            self.batch_size or self.learning_rate or self.compile
-        ) and not self.finetune:
-            raise HiergenError(
-                "--batch-size, --learning-rate and --compile are for fine-tuning. "
-                "Add --finetune, or leave them out."
+        super().__post_init__()
+        check_accuracy(self.accuracy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Calibrating):
+    backbone: Annotated[
+        str | None, Option("A timm model. By default, DINOv2-S at 224 px.")
+    ] = None
+    image_size: Annotated[
+        int | None, Option("The side of the backbone's input, in pixels.", least=1)
+    ] = None
+    seed: Seed = 0
+    val: Annotated[
+        Data | None,
+        Option(
+            "Validation data. Without it, folds of the data serve.", ANSWERS, path=True
+        ),
+    ] = None
+    prior: Annotated[
+        Prior,
+        Option("Expect classes equally often, or as often as in the data.", ANSWERS),
+    ] = "balanced"
+    finetune: Annotated[
+        bool, Option("Train the backbone too, from the fitted head.", FINETUNING)
+    ] = False
+    epochs: Annotated[
+        int | None,
+        Option(
+            "Passes over the data. Also for the papers' heads.", FINETUNING, above=0
+        ),
+    ] = None
+    batch_size: Annotated[
+        int | None,
+        Option("Photos in a step. By default, 32 a process.", FINETUNING, above=0),
+    ] = None
+    learning_rate: Annotated[
+        float | None,
+        Option("The backbone's. By default, from its weights.", FINETUNING, above=0),
+    ] = None
+    compile: Annotated[
+        bool, Option("Compile the model that is fine-tuned.", FINETUNING)
+    ] = False
+    resume: Annotated[
+        bool, Option("Go on with the run in the output folder, if any.", FINETUNING)
+    ] = False
+    label_vectors: Annotated[
+        str | Path | None,
+        Option(
+            "For sgca: a GloVe text file, a sentence encoder, or `random`. By default, "
+            "all-MiniLM-L6-v2.",
+            PAPERS,
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.finetune:
+            self.refuse(
+                ("batch_size", "learning_rate", "compile"), "without --finetune"
             )
 
 
-@dataclass(frozen=True)
-class Answering:
-    accuracy: float | None = None
-    """Another rate than the run's own."""
-    top: int | None = None
-    ranking: Literal["probability", "distance"] = "probability"
-    within: tuple[str, ...] = ()
-    """Nodes, or checklist files, that the class must be among."""
-    rank: str | None = None
-    """Answer at this rank or depth, however uncertain."""
-    compile: bool = False
-
-
-@dataclass(frozen=True)
-class Degrading:
-    distortions: tuple[str, ...] = ()
-    """Those of DISTORTIONS to draw from. By default, all."""
-    boxes: Path | None = None
-    parts: Path | None = None
-    copies: int = 1
-    attempts: int = 10
-    label_map: Path | None = None
-    seed: int = 0
+@dataclass(frozen=True, kw_only=True)
+class Answering(Group):
+    accuracy: OtherAccuracy = None
+    top: Annotated[int | None, Option("Also list this many classes.", least=1)] = None
+    ranking: Annotated[
+        Literal["probability", "distance"],
+        Option("Rank classes by probability, or by expected distance in the tree."),
+    ] = "probability"
+    within: Annotated[
+        Sequence[str], Option("Choose only below this node, or from this checklist.")
+    ] = ()
+    rank: Annotated[
+        str | int | None, Option("Answer at this rank, such as family, or this depth.")
+    ] = None
+    compile: Annotated[
+        bool, Option("Compile the model first. It pays on long jobs.")
+    ] = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rank is not None:
+            self.refuse(("accuracy",), "with --rank, which sets the answer")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Degrading(Group):
+    distortions: Annotated[
+        Sequence[str],
+        Option(f"Draw only from some of {','.join(DISTORTIONS)}.", commas=True),
+    ] = ()
+    boxes: Annotated[
+        Path | str | None,
+        Option("A table of path, x, y, width and height, for cutout.", path=True),
+    ] = None
+    parts: Annotated[
+        Path | str | None, Option("A table of path, x and y, for cutout.", path=True)
+    ] = None
+    copies: Annotated[int, Option("Distorted copies of each photo.", least=1)] = 1
+    attempts: Annotated[
+        int, Option("Draws of one copy before it is given up.", least=1)
+    ] = 10
+    label_map: LabelMapOption = None
+    seed: Seed = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         for kind in self.distortions:
             if kind not in DISTORTIONS:
                 kinds = ", ".join(DISTORTIONS)
                 raise HiergenError(f"--distortions takes {kinds}, not {kind!r}.")
-        for option, least in (("copies", 1), ("attempts", 1), ("seed", 0)):
-            if (value := getattr(self, option)) < least:
-                raise HiergenError(f"--{option} must be {least} or more, not {value}.")
+        if self.distortions and "cutout" not in self.distortions:
+            self.refuse(("boxes", "parts"), "without cutout")

@@ -11,13 +11,13 @@ from hiergen.runtime.fitting import FitSettings, fit
 
 
 def tree_from(parents, classes):
-    ids = tuple(f"n{place}" for place in range(len(parents)))
+    ids = tuple(f"n{index}" for index in range(len(parents)))
     return Tree(ids, ids, tuple(parents), ("",) * len(ids), ((),) * len(ids), classes)
 
 
 def families(count, size):
     classes = count * size
-    parents = [classes + 1 + place // size for place in range(classes)]
+    parents = [classes + 1 + index // size for index in range(classes)]
     return tree_from([*parents, -1, *[classes] * count], classes)
 
 
@@ -31,10 +31,10 @@ class World:
     def __init__(self, tree, width=24, concept_step=1.0, class_step=0.7, seed=0):
         self.tree, self.rng = tree, np.random.default_rng(seed)
         self.means = np.zeros((len(tree), width))
-        for place in tree.top_down:
-            step = class_step if place < tree.class_count else concept_step
-            self.means[place] = self.means[tree.parents[place]]
-            self.means[place] += step * self.rng.standard_normal(width)
+        for index in tree.top_down:
+            step = class_step if index < tree.class_count else concept_step
+            self.means[index] = self.means[tree.parents[index]]
+            self.means[index] += step * self.rng.standard_normal(width)
 
     def rows(self, counts):
         counts = np.broadcast_to(counts, self.tree.class_count)

@@ -8,8 +8,10 @@ from small_heads import WIDTH
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.runtime.calibration import Calibration
+from hiergen.runtime.encoders.choosing import features_for
+from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
 from hiergen.runtime.heads import build_head
-from hiergen.runtime.run import Run
+from hiergen.runtime.run.run import Run
 
 
 def calibrated(head, accuracy=0.6, background=()):
@@ -25,7 +27,9 @@ def random_run(blueprint, backbone=None):
     head = build_head(blueprint, backbone.width if backbone else WIDTH).eval()
     head.temperature.fill_(0.4)
     head.log_prior.copy_(torch.randn(blueprint.tree.class_count).log_softmax(0))
-    return Run(blueprint, head, calibrated(head), backbone)
+    encoder = features_for(blueprint.reads_tokens, WIDTH)
+    encoder = PhotoEncoder(backbone) if backbone else encoder
+    return Run(blueprint, head, encoder, calibrated(head))
 
 
 def transparent_run(tree, background=()):

@@ -18,11 +18,11 @@ WIDTH = 5
 def tree_of(parents, names=None):
     """From a mapping of id to parent: the classes, the root, then the concepts."""
     ids = tuple(parents)
-    index = {node: place for place, node in enumerate(ids)}
-    places = tuple(index.get(parent, -1) for parent in parents.values())
+    index = {node: index for index, node in enumerate(ids)}
+    indices = tuple(index.get(parent, -1) for parent in parents.values())
     shown = tuple((names or {}).get(node, node) for node in ids)
     return Tree(
-        ids, shown, places, ("",) * len(ids), ((),) * len(ids), places.index(-1)
+        ids, shown, indices, ("",) * len(ids), ((),) * len(ids), indices.index(-1)
     )
 
 

@@ -25,6 +25,6 @@ def tree_of(rows, names=None, aliases=None, **selection):
 def paths_of(tree):
     """For each class in order, the ids from the root down."""
     return [
-        ">".join(tree.ids[place] for place in [tree.root, *tree.chain(leaf)])
+        ">".join(tree.ids[index] for index in [tree.root, *tree.chain(leaf)])
         for leaf in range(tree.class_count)
     ]

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from small_heads import BLUEPRINTS, PARENTS, TREE
 
-from hiergen.runtime.heads import build_head
-from hiergen.runtime.run import Run
+from hiergen.runtime.encoders.choosing import features_for
+from hiergen.runtime.heads import as_input, build_head
+from hiergen.runtime.run.run import Run
 
 CLASSES = TREE.ids[: TREE.class_count]
 
@@ -31,4 +32,14 @@ def transparent_run(blueprint=BLUEPRINTS["flat"]):
     size = blueprint.tree.class_count
     head = build_head(blueprint, size).eval()
     head.direct.load_state_dict({"weight": torch.eye(size), "bias": torch.zeros(size)})
-    return Run(blueprint, head)
+    return run_on_features(blueprint, head)
+
+
+def run_on_features(blueprint, head, **more):
+    encoder = features_for(blueprint.reads_tokens, head.in_features)
+    return Run(blueprint, head, encoder, **more)
+
+
+@torch.inference_mode()
+def classify(run, features, threshold=None):
+    return run.head.classify(as_input(run.head, features), threshold)

@@ -6,6 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from hiergen.runtime.data.folders import photo_examples
+from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
+from hiergen.runtime.encoders.photos.inference import Inference
+
 
 def tiny_backbone(folder, architecture="test_vit", classes=0, seed=0, **arguments):
     """Save a timm model with random weights for 32 px, and return its name."""
@@ -43,3 +47,13 @@ def write_photos(folder, counts, seed=0, noise=20):
             paths.append(Path(folder, label, f"{index:03}.jpg"))
             image.resize((48, 40)).save(paths[-1])
     return paths
+
+
+def infer(spec, photos, **options):
+    """The backbone's features, without the cache."""
+    batches = Inference(spec, **options).batches(photos)
+    return np.concatenate([batch.values for batch in batches])
+
+
+def cached_features(photos, spec):
+    return PhotoEncoder(spec).encode(photo_examples("photos", photos))

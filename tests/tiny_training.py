@@ -30,7 +30,7 @@ def read_log(run):
 
 def keep_last_epoch(patch):
     """Whichever validates best, so that a test sees what training did."""
-    from hiergen.runtime.finetuning.checkpoint import Progress
+    from hiergen.runtime.fitting.finetuning.checkpoint import Progress
 
     patch(Progress, "best_epoch", property(lambda self: len(self.history) - 1))
 
@@ -55,12 +55,12 @@ def die_on_call(owner, name, number, before_dying=lambda *arguments: None):
 
 def record_everything(folder):
     """Note the photos, gradients and writes of this process."""
-    from hiergen.runtime import encoder
-    from hiergen.runtime.finetuning import learner
+    from hiergen.runtime.encoders.photos import inference
+    from hiergen.runtime.fitting.finetuning import learner
 
     folder.mkdir(exist_ok=True)
     notes = (folder / f"{os.environ.get('RANK', 'alone')}.txt").open("w", buffering=1)
-    prepare, backward = encoder.prepare, learner.Learner.backward
+    prepare, backward = inference.prepare, learner.Learner.backward
     first = folder / f"{os.environ.get('RANK', 'alone')}.safetensors"
 
     def noted_prepare(photo, preprocessing):
@@ -69,7 +69,7 @@ def record_everything(folder):
 
     def noted_backward(self, data, pieces, pixels, epoch):
         for rows, share in pieces:
-            notes.writelines(f"epoch{epoch} {p}\n" for p in data.photos[rows] if share)
+            notes.writelines(f"epoch{epoch} {p}\n" for p in data.inputs[rows] if share)
         loss = backward(self, data, pieces, pixels, epoch)
         if not first.exists():
             named = self.network.named_parameters()
@@ -81,14 +81,14 @@ def record_everything(folder):
         if event == "os.rename":
             notes.write(f"wrote {arguments[1]}\n")
 
-    encoder.prepare, learner.Learner.backward = noted_prepare, noted_backward
+    inference.prepare, learner.Learner.backward = noted_prepare, noted_backward
     sys.addaudithook(note_writes)
 
 
 if __name__ == "__main__":
     from hiergen.cli.main import main
-    from hiergen.runtime import encoder
-    from hiergen.runtime.finetuning import learner, loop
+    from hiergen.runtime.encoders.photos import inference
+    from hiergen.runtime.fitting.finetuning import learner, loop
 
     change, _, detail = sys.argv[1].partition("=")
     keep_last_epoch(setattr)
@@ -106,6 +106,6 @@ if __name__ == "__main__":
         die_on_call(Path, "rmdir", 1)
     elif change == "record":
         # In bf16, rounding would hide a small error in the gradients.
-        encoder.choose_precision = learner.choose_precision = lambda _: torch.float32
+        inference.choose_precision = learner.choose_precision = lambda _: torch.float32
         record_everything(Path(detail))
     main(sys.argv[2:])

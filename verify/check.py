@@ -2,17 +2,18 @@
 
 import tempfile
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from ..compiler.blueprint import Blueprint
+from ..compiler.cells import Source
 from ..compiler.ontology import Finding
 from ..compiler.options import Options
 from ..compiler.overview import count_parameters, describe
 from ..compiler.render import render
 from ..compiler.wording import counted, printable
+from ..runtime.compute.torch_state import own_torch_state
 from ..runtime.heads import import_source
 from .assertion import Mismatch, Trial, assert_matches_reference
 from .strategies import trials
@@ -33,9 +34,13 @@ class Report:
     narrowed: bool
     """Whether the head was tested with narrower layers, to fit in memory."""
     mismatch: str | None
+    strict: bool = False
 
     def passes(self, strict: bool = False) -> bool:
-        return self.mismatch is None and not (strict and self.findings)
+        return self.mismatch is None and not ((strict or self.strict) and self.findings)
+
+    def __bool__(self) -> bool:
+        return self.passes()
 
     def __str__(self) -> str:
         head = "the head, with narrower layers," if self.narrowed else "the head"
@@ -50,7 +55,10 @@ class Report:
         return "\n".join(map(printable, [*lines, summary]))
 
 
-def check_source(source: Path | str, options: Options = Options()) -> Report:
+@own_torch_state()
+def check_source(
+    source: Source, options: Options = Options(), strict: bool = False
+) -> Report:
     """Raises `HiergenError` for a source that does not compile, such as a cycle."""
     overview = describe(source, options)
     blueprint = _affordable(overview.blueprint)
@@ -90,6 +98,7 @@ def check_source(source: Path | str, options: Options = Options()) -> Report:
         trials=len(tried),
         narrowed=blueprint is not overview.blueprint,
         mismatch=mismatch,
+        strict=strict,
     )
 
 

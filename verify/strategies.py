@@ -30,12 +30,12 @@ def ontologies(draw: st.DrawFn, max_nodes: int = 24) -> Ontology:
     size = draw(st.integers(1, max_nodes))
     ids = draw(st.lists(names(), min_size=size, max_size=size, unique=True))
     parents: dict[str, tuple[str, ...]] = {ids[0]: ()}
-    for place, node in enumerate(ids[1:], start=1):
-        # Parents near half of the place make a bushy tree, whose concepts get gates.
-        bushy = st.integers(place // 3, place // 2).map(ids.__getitem__)
+    for index, node in enumerate(ids[1:], start=1):
+        # Parents near half of the index make a bushy tree, whose concepts get gates.
+        bushy = st.integers(index // 3, index // 2).map(ids.__getitem__)
         above = [draw(bushy)]
         if draw(st.booleans()):
-            above = draw(st.lists(st.sampled_from(ids[:place]), max_size=3))
+            above = draw(st.lists(st.sampled_from(ids[:index]), max_size=3))
         parents[node] = tuple(dict.fromkeys(above))
     return Ontology(
         source="random",
@@ -60,7 +60,9 @@ def shapes(
 ) -> Shape:
     head = head or draw(st.sampled_from(("gated", "flat", "sgca")))
     paper = head != "flat" and draw(st.booleans()) if paper is None else paper
-    shape = Shape(head, paper, level_predictor=draw(st.booleans()))
+    shape = Shape(head=head, paper=paper, level_predictor=draw(st.booleans()))
+    if head == "flat":
+        return shape
     if head == "sgca":
         heads = draw(st.integers(1, 3))
         width = heads * draw(st.integers(2, 4))

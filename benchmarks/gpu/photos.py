@@ -11,8 +11,9 @@ import torch
 from PIL import Image, ImageChops
 from torch.utils.data import DataLoader
 
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.encoder import Encoder
+from hiergen.runtime.data.folders import photo_examples
+from hiergen.runtime.encoders.photos.backbone import describe_backbone
+from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
 
 from ..measure import CHECKOUT, HIERGEN, print_table, race, run_process
 from ..usual_script import Photos
@@ -47,6 +48,11 @@ def write_photos(folder: Path, side: int, count: int) -> list[str]:
         return list(pool.map(write, range(count)))
 
 
+def our_features(encoder: PhotoEncoder, paths: list[str]) -> np.ndarray:
+    batches = encoder.stream(photo_examples("photos", paths))
+    return np.concatenate([features for _, features in batches])
+
+
 @torch.inference_mode()
 def usual_features(model: torch.nn.Module, paths: list[str]) -> np.ndarray:
     workers = min(16, os.cpu_count() or 1)
@@ -54,10 +60,12 @@ def usual_features(model: torch.nn.Module, paths: list[str]) -> np.ndarray:
     return torch.cat([model(b.cuda(non_blocking=True)) for b in loader]).cpu().numpy()
 
 
-def speeds(model: torch.nn.Module, encoder: Encoder, paths: list[str]) -> list[str]:
+def speeds(
+    model: torch.nn.Module, encoder: PhotoEncoder, paths: list[str]
+) -> list[str]:
     found = {}
     jobs = {
-        "ours": lambda: found.update(ours=encoder(paths)),
+        "ours": lambda: found.update(ours=our_features(encoder, paths)),
         "usual": lambda: found.update(usual=usual_features(model, paths)),
     }
     times = race(jobs, rounds=1, warm_up=1)
@@ -91,7 +99,7 @@ def report(scratch: Path) -> None:
     timm.models.save_for_hf(
         model, backbone, model_args=arguments, safe_serialization=True
     )
-    encoder, rows = Encoder(describe_backbone(str(backbone))), []
+    encoder, rows = PhotoEncoder(describe_backbone(str(backbone))), []
     for name, (side, count, repeats) in SETS.items():
         paths = write_photos(scratch / str(side), side, count) * repeats
         rows.append(

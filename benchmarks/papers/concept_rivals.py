@@ -15,11 +15,11 @@ from hiergen.compiler.plan import plan
 from hiergen.compiler.tree import Tree
 from hiergen.runtime.ancestry import ancestry
 from hiergen.runtime.calibration import calibrate
+from hiergen.runtime.calibration.held_out import balancing_weights
 from hiergen.runtime.examples import Examples
 from hiergen.runtime.fitting.splits import hold_out
 from hiergen.runtime.heads import build_head
 from hiergen.runtime.metrics import concept_overlap
-from hiergen.runtime.stacking import balancing_weights
 
 from ..probe import Probe, fit_probe
 from .training import VALIDATION_SHARE, membership, subset, train_rival
@@ -49,10 +49,10 @@ class Rivals:
     def gates(self) -> list[int]:
         return list(plan(self.tree, Shape(delta=DELTA)).gates)
 
-    def with_ancestors(self, places: np.ndarray) -> Guess:
+    def with_ancestors(self, indices: np.ndarray) -> Guess:
         gates = np.array(self.gates)
-        above = ancestry(self.tree).contains(gates, places[:, None])
-        return places, np.where(above, gates, -1)
+        above = ancestry(self.tree).contains(gates, indices[:, None])
+        return indices, np.where(above, gates, -1)
 
     def flat(self) -> Guesser:
         return lambda x: self.with_ancestors(self._nodes(x)[:, self._classes].argmax(1))

@@ -13,7 +13,7 @@ import numpy as np
 
 from hiergen.compiler.files import replacing
 from hiergen.runtime import Degrading, degrade, train
-from hiergen.runtime.data import read_data
+from hiergen.runtime.data.sources import read_data
 
 from .session import Session
 
@@ -39,7 +39,7 @@ def degraded_birds(session: Session) -> tuple[Path, Path]:
     if not (folder / "train.csv").exists():
         rows = read_data(birds / "train")
         # The photos are listed class by class, so dealing them out stratifies them.
-        listed = np.array([rows.inputs, rows.labels]).T
+        listed = np.array([rows.names, rows.labels], dtype=str).T
         joined = []
         for fold in range(FOLDS):
             held = np.arange(len(rows)) % FOLDS == fold

@@ -17,8 +17,8 @@ from hiergen.compiler.tree import Tree
 from hiergen.runtime import metrics
 from hiergen.runtime.examples import Examples
 from hiergen.runtime.fitting import FitSettings, fit
-from hiergen.runtime.fitting.recipes import Recipe
 from hiergen.runtime.heads import Head
+from hiergen.runtime.papers.recipes import PaperRecipe
 
 from .. import datasets
 from ..intervals import paired
@@ -128,11 +128,11 @@ def print_ablations(session: Session, name: str) -> None:
     }
 
     def run(variant: str, seed: int) -> Arrays:
-        blueprint, optimiser = plan(data.tree, shapes[variant]), Recipe.optimiser
+        blueprint, optimiser = plan(data.tree, shapes[variant]), PaperRecipe.optimiser
         if variant == torch_optimiser:
             plain = partial(RMSprop, lr=0.1, alpha=0.9, weight_decay=1e-4, momentum=0.9)
             optimiser = staticmethod(plain)
-        with patch.object(Recipe, "optimiser", optimiser):
+        with patch.object(PaperRecipe, "optimiser", optimiser):
             head = paper_head(blueprint, data.train, seed)
         return score(data.tree, list(blueprint.gates), data.test, from_gates(head))
 
@@ -155,15 +155,15 @@ def without_some_classes(name: str, folder: Path, seed: int) -> tuple[Rivals, Ex
     siblings = ([c for c in below if c < full.root] for below in full.children)
     unseen = [random.choice(classes) for classes in siblings if len(classes) >= 3]
     kept = tuple(full.ids[c] for c in range(full.root) if c not in unseen)
-    place, _, _, hierarchy = datasets.SETS[name]
+    index, _, _, hierarchy = datasets.SETS[name]
     options = Options(selection=Selection(classes=kept))
-    tree = plan_source(folder / place / hierarchy, options).tree
+    tree = plan_source(folder / index / hierarchy, options).tree
     nearest = [full.parents[c] if c in unseen else c for c in range(full.root)]
-    places = np.array([tree.index[full.ids[node]] for node in nearest])
+    indices = np.array([tree.index[full.ids[node]] for node in nearest])
 
     def select(rows: Examples, wanted: bool) -> Examples:
         chosen = np.isin(rows.targets, unseen) == wanted
-        return Examples(rows.features[chosen], places[rows.targets[chosen]])
+        return Examples(rows.features[chosen], indices[rows.targets[chosen]])
 
     return Rivals(tree, select(data.train, False), seed), select(data.test, True)
 

@@ -26,14 +26,14 @@ class Rival(nn.Module):
             torch.where(depths == depth)[0] for depth in range(1, max(tree.depths) + 1)
         ]
         self.sizes = list(map(len, self.levels))
-        self.places = torch.cat(self.levels)
-        self.on_chain = membership(tree)[:, self.places]
-        columns = self.places.tolist()
+        self.indices = torch.cat(self.levels)
+        self.on_chain = membership(tree)[:, self.indices]
+        columns = self.indices.tolist()
         # A label on the first level stands as its own parent.
         above = (
             p if tree.parents[p] == tree.root else tree.parents[p] for p in columns
         )
-        self.parents = [columns.index(place) for place in above]
+        self.parents = [columns.index(index) for index in above]
         self.drop = nn.Dropout(dropout)
         self.level = nn.Linear(self.build(width), len(self.sizes))
 

@@ -12,16 +12,18 @@ from torch import Tensor
 from hiergen.compiler.options import Options, Shape
 from hiergen.compiler.plan import plan
 from hiergen.compiler.tree import Tree
-from hiergen.runtime import Run, Training, metrics, train
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.data import read_data
+from hiergen.runtime import Training, metrics, train
+from hiergen.runtime.data.labelling import label_rows
+from hiergen.runtime.data.sources import read_data
+from hiergen.runtime.encoders.photos.backbone import describe_backbone
+from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
+from hiergen.runtime.encoders.protocol import encoded
 from hiergen.runtime.examples import Examples
-from hiergen.runtime.extraction import extract
 from hiergen.runtime.fitting.splits import hold_out
 from hiergen.runtime.label_vectors import embed_labels, widened_for
-from hiergen.runtime.labelled import label_rows
+from hiergen.runtime.run.run import Run
 
-from ..datasets import SETS
+from ..datasets import SETS, run_on_features
 from ..intervals import paired
 from ..measure import print_table
 from ..probe import fit_probe
@@ -39,12 +41,13 @@ DEFAULT, ALWAYS = "Default", "Default, always the species"
 @cache
 def examples(data: Path, tree: Tree, tokens: bool = False) -> Examples:
     rows = read_data(data)
-    features = extract(rows.photos or (), describe_backbone(tokens=tokens))
-    return label_rows(rows, tree, {}).examples(features)
+    return encoded(
+        PhotoEncoder(describe_backbone(tokens=tokens)), label_rows(rows, tree, {})
+    )
 
 
 def outputs(run: Run, features: np.ndarray, threshold: float | None = None) -> Arrays:
-    batches = [run.classify(b, threshold) for b in np.array_split(features, 40)]
+    batches = list(run.classified(features, threshold))
     keys = {"class": "class_index", "answer": "answer_index"}
     return {
         name: torch.cat([batch[key] for batch in batches]).cpu().numpy()
@@ -54,8 +57,8 @@ def outputs(run: Run, features: np.ndarray, threshold: float | None = None) -> A
 
 def print_attention(session: Session, name: str) -> None:
     data = load(name, session.data)
-    place, *parts = SETS[name]
-    photos, test, hierarchy = (session.data / place / part for part in parts)
+    index, *parts = SETS[name]
+    photos, test, hierarchy = (session.data / index / part for part in parts)
 
     def probe(seed: int) -> Arrays:
         head = fit_probe(data.tree, data.train, seed).head
@@ -71,8 +74,8 @@ def print_attention(session: Session, name: str) -> None:
 
     methods = {
         "Probe on the class token": probe,
-        "`--head flat`": partial(default, Shape("flat")),
-        "`--head sgca`": partial(default, Shape("sgca")),
+        "`--head flat`": partial(default, Shape(head="flat")),
+        "`--head sgca`": partial(default, Shape(head="sgca")),
     }
     results = {
         method: stacked(session.by_seed(f"attention {name} {method}", run))
@@ -115,7 +118,7 @@ def fit_rival(
     def answer(features: np.ndarray) -> list[Arrays]:
         *scores, level = model(features).split([*layout.sizes, len(layout.sizes)], 1)
         pairs = zip(layout.levels, scores, strict=True)
-        tops = np.stack([places[own.argmax(1)] for places, own in pairs], 1)
+        tops = np.stack([indices[own.argmax(1)] for indices, own in pairs], 1)
         index = level.argmax(1).numpy()
         ancestors = metrics.at_levels(tree, tops[:, -1], index + 1)
         own = tops[np.arange(len(tops)), index]
@@ -154,10 +157,12 @@ def print_levels(session: Session, name: str) -> None:
 
     def paper(seed: int) -> Arrays:
         vectors = embed_labels(tree, session.glove, seed)
-        blueprint = widened_for(plan(tree, Shape("sgca", paper=True)), vectors)
+        blueprint = widened_for(plan(tree, Shape(head="sgca", paper=True)), vectors)
         tokens = examples(table, tree, True)
         head = paper_head(blueprint, tokens, seed, vectors)
-        return outputs(Run(blueprint, head), examples(test_table, tree, True).features)
+        return outputs(
+            run_on_features(blueprint, head), examples(test_table, tree, True).features
+        )
 
     def rival(method: str, seed: int) -> Arrays:
         tune = partial(tune_rival, RIVALS[method], tree, rows)
@@ -168,7 +173,7 @@ def print_levels(session: Session, name: str) -> None:
     def chosen(run: Run) -> float:
         return run.record["fit"]["level_predictor"]["threshold"]
 
-    gated, sgca = (Shape(head, level_predictor=True) for head in ("gated", "sgca"))
+    gated, sgca = (Shape(head=head, level_predictor=True) for head in ("gated", "sgca"))
     vectors = session.glove.name if session.glove else "the sentence encoder"
     methods = {
         DEFAULT: partial(default, gated, lambda _: None),

@@ -3,9 +3,10 @@
 from itertools import compress
 from operator import ne
 
+from ..cells import NOTHING
 from ..ontology import Finding, Ontology
 from .table import Table
-from .vocabulary import NOTHING, rank_of
+from .vocabulary import rank_of
 
 
 def find_disagreements(

@@ -1,28 +1,15 @@
 """Nested class folders."""
 
-import os
 from pathlib import Path
 
 from ..errors import HiergenError
+from ..folders import is_photo, walk
 from ..ontology import Ontology
 from .lineages import Lineages
 from .paths import read_joined_names
 from .synsets import synset_lines
 
-PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"}
-    | {".tif", ".tiff", ".avif", ".jp2", ".ppm", ".pgm"}
-)
-_SYSTEM_FOLDERS = frozenset(
-    {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"}
-    | {"System Volume Information"}
-)
 _SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test"})
-
-
-def is_junk(name: str) -> bool:
-    """Whether a file or folder is hidden, or was left by the operating system."""
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def class_folders(root: Path) -> list[tuple[str, ...]]:
@@ -32,24 +19,11 @@ def class_folders(root: Path) -> list[tuple[str, ...]]:
     """
     folders: list[tuple[str, ...]] = []
     with_photos, with_others = set(), set()
-    pending = [((), str(root), frozenset[str]())]
-    while pending:
-        parts, path, above = pending.pop()
-        try:
-            with os.scandir(path) as scan:
-                entries = [entry for entry in scan if not is_junk(entry.name)]
-            inner = [entry for entry in entries if entry.is_dir()]
-        except OSError as error:
-            raise HiergenError(f"{path}: cannot read it: {error.strerror}.") from error
-        if inner:
-            real = os.path.realpath(path)
-            if real in above:
-                raise HiergenError(f"{path}: this link leads back up. Remove it.")
-            pending += [((*parts, one.name), one.path, above | {real}) for one in inner]
+    for parts, files in walk(root):
         folders.append(parts)
-        if any(_is_photo(entry.name) for entry in entries):
+        if any(map(is_photo, files)):
             with_photos.add(parts)
-        elif len(entries) > len(inner):
+        elif files:
             with_others.add(parts)
     parents = {parts[:-1] for parts in folders if parts}
     has_photos = any(with_photos)
@@ -66,10 +40,6 @@ def class_folders(root: Path) -> list[tuple[str, ...]]:
         )
     inside = {parts[:depth] for parts in kept for depth in range(len(parts))}
     return sorted(kept - inside)
-
-
-def _is_photo(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in PHOTO_SUFFIXES
 
 
 def read_folders(root: Path) -> Ontology:

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field
 from itertools import permutations
 
+from ..cells import NOTHING
 from ..errors import HiergenError
 from .table import Table
-from .vocabulary import NOTHING, fold, look_like_ids, rank_of, role_of, with_role
+from .vocabulary import fold, look_like_ids, rank_of, role_of, with_role
 
 _LIST_ITEM = re.compile(r"[^|;,\[\]'\"\x1f]+")
 

@@ -2,11 +2,11 @@
 
 from itertools import pairwise
 
+from ..cells import NOTHING
 from .layout import Layout, ambiguous, is_unique
 from .table import Table
 from .vocabulary import (
     EVERYDAY_RANKS,
-    NOTHING,
     OTHER_RANKS,
     TAXON_RANKS,
     look_like_ids,

@@ -37,7 +37,7 @@ class Lineages:
     def add(
         self, path: Sequence[str], line: int | None, ranks: Iterable[str] = ()
     ) -> int:
-        """Add a path, passing over its gaps, and return its last node."""
+        """Add a path, skipping its gaps, and return its last node."""
         if len(path) > limits.DEPTH:
             raise too_deep(self.source, line)
         node, remaining = TOP, iter(ranks)

@@ -4,12 +4,13 @@ from collections import Counter
 from itertools import compress
 from operator import contains
 
+from ..cells import NOTHING
 from ..errors import HiergenError
 from ..ontology import Finding, Ontology
 from .disagreements import find_disagreements
 from .layout import Layout, first_with_role, split_list
 from .table import Table
-from .vocabulary import NOTHING, fold, look_like_ids, with_role
+from .vocabulary import fold, look_like_ids, with_role
 
 _NO_PARENT = NOTHING | {"", "0", "-1", "none", "nil", "~"}
 

@@ -58,7 +58,7 @@ class NestedReader:
     ) -> None:
         self.text, self.source, self.container = text, source, container
         self.relations = set(map(fold, relations))
-        self.passed_over: dict[str, None] = {}
+        self.skipped: dict[str, None] = {}
         self._knows_members = False
         self._offset, self._line, self._misses = 0, 1, 0
 
@@ -84,8 +84,8 @@ class NestedReader:
         entries = self._entries(value)
         names = [entry.name for entry in entries]
         shape = f"nested {self.container}"
-        if self.passed_over:
-            shape += f", without {', '.join(self.passed_over)} (see --relations)"
+        if self.skipped:
+            shape += f", without {', '.join(self.skipped)} (see --relations)"
         if all(entry.id for entry in entries):
             return self._by_id(entries, [entry.id for entry in entries], shape)
         if _are_child_lists(entries):
@@ -169,7 +169,7 @@ class NestedReader:
         self._knows_members = self._knows_members or bool(chosen)
         if len(others) == 1 and not self._knows_members:
             chosen, others = others, []
-        self.passed_over.update(dict.fromkeys(map(str, others)))
+        self.skipped.update(dict.fromkeys(map(str, others)))
         return [record[key] for key in chosen]
 
     def _by_id(self, entries: list[_Entry], ids: list[str], shape: str) -> Ontology:

@@ -3,12 +3,13 @@
 from collections import Counter
 from itertools import accumulate
 
+from ..cells import NOTHING
 from ..ontology import Ontology
 from .layout import Layout, first_with_role, is_unique, split_list
 from .levels import species_column
 from .lineages import TOP, Lineages
 from .table import Table
-from .vocabulary import EVERYDAY_RANKS, NOTHING, TAXON_RANKS, rank_of, role_of
+from .vocabulary import EVERYDAY_RANKS, TAXON_RANKS, rank_of, role_of
 
 
 def read_ranks(
@@ -168,6 +169,6 @@ def describe_rows(
         lineages.order_classes(zip(nodes, table.columns[numbers], strict=True))
     if TOP in nodes:
         table.warn(
-            f"rows that name no node were passed over: {nodes.count(TOP):,}.",
+            f"rows that name no node were skipped: {nodes.count(TOP):,}.",
             table.lines[nodes.index(TOP)],
         )

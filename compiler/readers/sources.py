@@ -27,6 +27,13 @@ from .wordnet import is_wordnet_folder, read_wordnet
 from .workbooks import is_workbook, sheet_grids
 
 _INFERRED = Reading()
+# What each format reads, besides --format and --names.
+_OPTIONS = {
+    **dict.fromkeys(("text", "csv", "tsv"), ("columns", "relations")),
+    **dict.fromkeys(("xlsx", "json", "yaml"), ("columns", "relations", "sheet")),
+    **dict.fromkeys(RDF_FORMATS, ("language", "relations")),
+    "obo": ("relations",),
+}
 
 
 def read(source: Path, reading: Reading = _INFERRED) -> Ontology:
@@ -37,17 +44,20 @@ def read(source: Path, reading: Reading = _INFERRED) -> Ontology:
             f"Give --format one of: {', '.join(FORMATS)}."
         )
     with _collector_paused():
-        if str(source) == "wordnet" and not source.exists():
-            return read_wordnet()
-        if is_wordnet_folder(source):
-            return read_wordnet(source)
+        is_bundled = str(source) == "wordnet" and not source.exists()
+        if is_bundled or is_wordnet_folder(source):
+            allowed = ("format",) if reading.format == "wordnet" else ()
+            reading.allow_only(allowed, "for WordNet")
+            return read_wordnet() if is_bundled else read_wordnet(source)
+        if source.is_dir():
+            reading.allow_only(("names",), f"for the folder {source}")
         found = read_folders(source) if source.is_dir() else _read_file(source, reading)
         ontology = read_tabular(found, reading) if isinstance(found, Table) else found
         del found
         if not ontology.parents:
             raise HiergenError(f"{source}: it names no classes. Add some.")
         if reading.names is not None:
-            add_names(ontology, reading.names)
+            add_names(ontology, Path(reading.names))
         # Those of a generated head and of WordNet are not the user's to correct.
         if ontology.tree is None and "WordNet" not in ontology.read_as:
             ontology.findings += find_homonyms(ontology)
@@ -81,10 +91,12 @@ def _read_file(path: Path, reading: Reading) -> Ontology | Table:
     source, data = str(path), read_bytes(path)
     format = reading.format and reading.format.lower()
     if is_workbook(data) or format == "xlsx":
+        _refuse_idle_options(reading, "xlsx", source)
         return read_sheets(sheet_grids(data, source, reading.sheet), reading)
     text = decode(data, source)
     del data
     if is_generated(text):
+        reading.allow_only((), f"for the generated head {source}")
         return read_generated(text, source)
     if not format and suffix_of(path) == ".py":
         raise HiergenError(
@@ -95,6 +107,7 @@ def _read_file(path: Path, reading: Reading) -> Ontology | Table:
     if format == "nested":
         format = "json" if detect_format(text, suffix_of(path)) == "json" else "yaml"
     format = format or detect_format(text, suffix_of(path))
+    _refuse_idle_options(reading, format, source)
     if format in RDF_FORMATS:
         return read_rdf(text, source, format, reading)
     if format == "json":
@@ -106,3 +119,8 @@ def _read_file(path: Path, reading: Reading) -> Ontology | Table:
     if format == "newick":
         return read_newick(text, source)
     return read_plain(text, source, reading, format)
+
+
+def _refuse_idle_options(reading: Reading, format: str, source: str) -> None:
+    allowed = ("format", "names", *_OPTIONS.get(format, ()))
+    reading.allow_only(allowed, f"for {source}, which is read as {format}")

@@ -171,7 +171,7 @@ def _without_titles(top: list[Row], table: Table) -> list[Row]:
     ):
         return top
     if not set_apart and not all(map(is_comment, titles)):
-        table.warn(f'"{titles[0]}" was taken for a title, and passed over.', top[0][0])
+        table.warn(f'"{titles[0]}" was taken for a title, and skipped.', top[0][0])
     return top[start:]
 
 

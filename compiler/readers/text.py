@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import logging
 import math
 import re
 import unicodedata
@@ -12,9 +11,10 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from ..errors import HiergenError
+from ..messages import logger
 from . import limits
 
-logger = logging.getLogger(__name__)
+log = logger(__name__)
 
 # A few accented letters fit many code pages equally well, so only one is allowed.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -71,7 +71,7 @@ def decode(data: bytes, source: str) -> str:
     if not text or text.isspace():
         raise HiergenError(f"{source}: the file is empty. Check that it was saved.")
     if is_western:
-        logger.info(
+        log.info(
             "%s was read as Windows-1252. If a name looks wrong, save it as UTF-8.",
             source,
         )

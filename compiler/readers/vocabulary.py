@@ -80,9 +80,6 @@ SPELLINGS = {
     }.items()
     for spelling in spellings.split()
 }
-NOTHING = frozenset(_words(r"NA N/A n/a #N/A NaN nan NULL null None <NA> \N -"))
-"""What programs write in a cell that has no value."""
-
 IS_A = frozenset(_words("isa subclassof broader hypernym parent"))
 
 _ROLE_OF = {word: role for role in reversed(ROLES) for word in ROLES[role]}

@@ -1,25 +1,45 @@
-"""Choose the recipe that suits a kind of head."""
+"""Check the rows, and choose the recipe that suits a kind of head."""
 
-import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
+from ...compiler.messages import logger
 from ...compiler.tree import Tree
-from ..device import choose_device, deterministic
+from ...compiler.wording import some
+from ..compute.device import choose_device
+from ..compute.torch_state import deterministic, own_torch_state
 from ..examples import Examples
-from .attention import fit_attention
-from .blend import fit_blend
-from .labels import class_counts
-from .paper import fit_paper
+from .class_counts import class_counts
+from .ensemble import fit_ensemble
+from .finetuning.schedule import Schedule
 from .result import FitSettings, Fitted
 
-log = logging.getLogger(__name__)
-
-NAMES_SHOWN = 8
+log = logger(__name__)
 
 
+class Recipe(NamedTuple):
+    fit: Callable[[Blueprint, Examples, Examples | None, FitSettings], Fitted]
+    schedule: type[Schedule]
+    """For fine-tuning."""
+
+
+def recipe_for(blueprint: Blueprint) -> Recipe:
+    # The papers' recipes are built from the parts in this package.
+    from ..papers import attention, fitting, schedules
+
+    if blueprint.paper:
+        return Recipe(fitting.fit_paper, schedules.PaperSchedule)
+    if blueprint.reads_tokens:
+        return Recipe(attention.fit_attention, schedules.AttentionSchedule)
+    return Recipe(fit_ensemble, Schedule)
+
+
+@own_torch_state()
 def fit(
     blueprint: Blueprint,
     examples: Examples,
@@ -34,11 +54,9 @@ def fit(
     _check(blueprint.tree, examples, validation)
     _warn_of_missing_classes(blueprint.tree, examples.targets)
     with deterministic(settings.device or choose_device()):
-        if blueprint.paper:
-            return fit_paper(blueprint, examples, validation, settings)
-        if blueprint.head == "sgca":
-            return fit_attention(blueprint, examples, validation, settings)
-        return fit_blend(blueprint, examples, validation, settings)
+        fitted = recipe_for(blueprint).fit(blueprint, examples, validation, settings)
+    counts = {"rows": len(examples), "held_out_rows": len(fitted.held_out)}
+    return replace(fitted, record={"seed": settings.seed} | counts | fitted.record)
 
 
 def _check(tree: Tree, examples: Examples, validation: Examples | None) -> None:
@@ -56,7 +74,7 @@ def _check(tree: Tree, examples: Examples, validation: Examples | None) -> None:
         if len(stray):
             raise HiergenError(
                 f"The target of {name} row {stray[0]} is {rows.targets[stray[0]]}, "
-                f"which is no place among the tree's {len(tree):,} nodes. Build "
+                f"which is no index among the tree's {len(tree):,} nodes. Build "
                 "targets through the tree's index."
             )
         if rows.features.shape[1:] != examples.features.shape[1:]:
@@ -79,9 +97,8 @@ def _warn_of_missing_classes(tree: Tree, targets: np.ndarray) -> None:
         ),
     ):
         if count := int(missing.sum()):
-            names = [tree.names[p] for p in np.flatnonzero(missing)[:NAMES_SHOWN]]
+            names = some([tree.names[index] for index in np.flatnonzero(missing)])
             log.warning(
                 f"{count:,} of {tree.class_count:,} classes "
-                f"{'has' if count == 1 else 'have'} {problem}: {', '.join(names)}"
-                f"{', ...' if count > NAMES_SHOWN else '.'}"
+                f"{'has' if count == 1 else 'have'} {problem}: {names}."
             )

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from ...compiler.errors import HiergenError
-from ..calibration import HeldOut
+from ..calibration.held_out import HeldOut
+from ..compute.blocks import blocks, to_tensor
 from ..examples import Examples
 from ..heads import Head
-from .features import blocks, to_tensor
 from .splits import Fold, rows_to_score
 
 
@@ -53,4 +53,4 @@ def held_out_logits(head: Head, examples: Examples, seed: int = 0) -> HeldOut:
         head(to_tensor(examples.features[block]).to(device)).float().cpu()
         for block in blocks(rows, max(classes, examples.features[0].size))
     ]
-    return HeldOut(torch.cat(logits), torch.tensor(examples.targets[rows]), rows)
+    return HeldOut.of(torch.cat(logits), examples, rows)

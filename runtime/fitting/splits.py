@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..device import choose_device
+from ..compute.device import choose_device
 from ..examples import Examples
-from .duplicates import join, near_duplicates
-from .features import Features
+from .near_duplicates import join, near_duplicates
+from .scaling import Features
 
 FOLDS = 5
-# So many independent rows fix a rate of 95% to within 0.3 points.
+# So many independent rows fix an accuracy of 95% to within 0.3 points.
 ENOUGH_HELD_OUT = 5000
 HELD_OUT_LOGITS = 1 << 24
 FEWEST_SCORED, MOST_SCORED = 1000, 50_000

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from hiergen.compiler.pipeline import compile_file, plan_source
+from hiergen import compile
+from hiergen.compiler.pipeline import plan_source
 
 ANIMALS = """\
 group,family,name
@@ -116,7 +117,7 @@ def test_impossible_options(hiergen, source, options, message):
 
 def test_a_head_remembers_which_concepts_lost_a_class(source, tmp_path):
     source.write_text("parent,child\ncanine,dog\ncanine,wolf\npet,dog\npet,goldfish\n")
-    compile_file(source, "head.py")
+    compile(source, "head.py")
     module = runpy.run_path("head.py")
-    assert [module["NODES"][place] for place in module["INCOMPLETE"]] == ["pet"]
+    assert [module["NODES"][index] for index in module["INCOMPLETE"]] == ["pet"]
     assert plan_source("head.py") == plan_source(source)

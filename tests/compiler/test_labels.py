@@ -17,8 +17,8 @@ PETS = "all>animal>canine>dog; all>pet>dog; canine>wolf; pet>goldfish"
 
 
 def matched(tree, *labels, **options):
-    places = match_labels(tree, labels, source="data", **options)
-    return [tree.ids[places[label]] for label in labels]
+    indices = match_labels(tree, labels, source="data", **options)
+    return [tree.ids[indices[label]] for label in labels]
 
 
 def test_an_id_beats_an_alias_and_an_alias_beats_a_name():
@@ -104,7 +104,7 @@ def test_leftovers_come_all_at_once_with_the_nearest_match():
         matched(tree_of(SHOP), "Kiwi", "Galla", "Fruit/Kiwy")
     assert '"Galla" is unknown; the nearest is "Gala"' in str(error.value)
     assert '"Fruit/Kiwy" is unknown; the nearest is "Kiwi"' in str(error.value)
-    assert "--label-map" in str(error.value)
+    assert "`label_map`" in str(error.value)
 
 
 def test_an_incomplete_concept_is_no_label_but_options_may_name_it():
@@ -127,8 +127,8 @@ def test_an_unseen_class_gets_its_ancestor_from_the_folder_path():
     tree = tree_of(SHOP)
     found = match_test_labels(tree, ["Fruit/Apple/Red/Fuji", "Kiwi"], source="test")
     assert found.unseen == {"Fruit/Apple/Red/Fuji"}
-    assert [tree.ids[place] for place in found.places.values()] == ["Kiwi", "Apple"]
-    with pytest.raises(HiergenError, match=r'(?s)"Galla".*"Gala".*--ontology'):
+    assert [tree.ids[index] for index in found.indices.values()] == ["Kiwi", "Apple"]
+    with pytest.raises(HiergenError, match=r'(?s)"Galla".*"Gala".*`ontology`'):
         match_test_labels(tree, ["Galla"], source="test")
 
 
@@ -138,7 +138,7 @@ def test_an_unseen_class_gets_its_ancestor_from_a_wider_ontology():
     labels = ["003.fuji", "kiwi", "Saw", "GALA"]
     found = match_test_labels(tree, labels, source="test", wider=wider)
     assert found.unseen == set(labels[:3])
-    ids = [tree.ids[found.places[label]] for label in labels]
+    ids = [tree.ids[found.indices[label]] for label in labels]
     assert ids == ["Apple", "Juice", "root", "Gala"]
 
 

@@ -30,7 +30,7 @@ def test_the_deepest_parent_is_kept_and_the_other_edge_reported():
     assert paths_of(tree)[0] == "all>animal>canine>dog"
     assert [(f.kind, f.line) for f in findings] == [("dropped-edge", 1)]
     assert '"pet"' in findings[0].message
-    assert [tree.ids[place] for place in tree.incomplete] == ["pet"]
+    assert [tree.ids[index] for index in tree.incomplete] == ["pet"]
 
 
 def test_a_tie_goes_to_the_smallest_id_in_any_row_order():
@@ -42,7 +42,7 @@ def test_the_paper_keeps_the_first_parent_of_a_depth_first_search():
     ontology = ontology_of("r>b>c>dog; r>a>dog; c>wolf")
     tree, _ = select_tree(ontology, paper=True)
     assert paths_of(tree) == ["r>a>dog", "r>b>c>wolf"]
-    assert {tree.ids[place] for place in tree.incomplete} == {"b", "c"}
+    assert {tree.ids[index] for index in tree.incomplete} == {"b", "c"}
 
 
 def test_a_shortcut_edge_leaves_its_concept_complete():
@@ -116,7 +116,7 @@ def test_an_id_in_a_correction_may_hold_an_equals_sign():
         ({"parent": ("dog=pett",)}, 'nearest is "pet"'),
         ({"parent": ("dog=pet", "dog=canine")}, "two parents"),
         ({"parent": ("animal=dog",)}, "cycle"),
-        ({"root": "nothing"}, "--root"),
+        ({"root": "nothing"}, "`root`"),
         ({"exclude": ("all",)}, "no class is left"),
         ({"classes": ()}, "no class is left"),
     ],
@@ -142,7 +142,7 @@ def test_the_class_order_of_the_source_wins_over_its_file_order():
 
 @pytest.mark.parametrize("labels", [["dog", "goldfish", "pet"], ["dog", "wolf", "pet"]])
 def test_a_coarse_label_that_lost_classes_is_refused(labels):
-    with pytest.raises(HiergenError, match=r'"pet" as a coarse label.*--parent'):
+    with pytest.raises(HiergenError, match=r'"pet" as a coarse label.*`parent='):
         select_tree(ontology_of(PETS), labels=labels)
 
 

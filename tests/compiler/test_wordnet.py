@@ -17,7 +17,7 @@ DOG, CAT = "n02084071", "n02121620"
 def test_synsets_are_the_classes_in_order_however_they_are_written(entries):
     tree, _ = select_tree(read_synsets(entries, "list.txt"))
     assert tree.ids[: tree.root] == (CAT, DOG)
-    assert [tree.names[place] for place in tree.chain(1)[-3:]] == [
+    assert [tree.names[index] for index in tree.chain(1)[-3:]] == [
         "carnivore",
         "canine",
         "dog",

@@ -1,4 +1,3 @@
-import copy
 import json
 import shutil
 
@@ -7,19 +6,22 @@ import numpy as np
 import pytest
 import timm
 import torch
-from tiny_photos import tiny_backbone, write_photos
+from tiny_photos import infer, tiny_backbone, write_photos
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime import encoder
-from hiergen.runtime.backbone import (
+from hiergen.runtime.data.folders import photo_examples
+from hiergen.runtime.encoders.photos import inference
+from hiergen.runtime.encoders.photos.backbone import (
     Backbone,
     BackboneSpec,
     describe_backbone,
-    pretrained_classifier,
 )
-from hiergen.runtime.encoder import Encoder
-from hiergen.runtime.folded_vit import FoldedViT, fold_vit
-from hiergen.runtime.photos import UnreadablePhotos, open_photo
+from hiergen.runtime.encoders.photos.classifier import pretrained_classifier
+from hiergen.runtime.encoders.photos.decoding import open_photo
+from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
+from hiergen.runtime.encoders.photos.folded_vit import FoldedViT, fold_vit
+from hiergen.runtime.encoders.photos.inference import Inference
+from hiergen.runtime.encoders.protocol import UnreadableRows
 
 PIXELS = torch.rand(3, 3, 32, 32, generator=torch.Generator().manual_seed(1))
 CPU = torch.device("cpu")
@@ -55,11 +57,11 @@ def error(found, expected):
 @pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("model", ["test_vit", "test_vit3", "test_resnet"])
 def test_features_are_those_of_timm(tmp_path, photos, monkeypatch, model, precision):
-    monkeypatch.setattr(encoder, "choose_precision", lambda device: precision)
+    monkeypatch.setattr(inference, "choose_precision", lambda device: precision)
     name = tiny_backbone(tmp_path, model, classes=5)
     expected = timm_features(name, photos)
     for _ in ("built", "cached"):
-        found = Encoder(describe_backbone(name), device=CPU)(photos)
+        found = infer(describe_backbone(name), photos, device=CPU)
         assert error(found, expected) < (1e-3 if precision == torch.float32 else 3e-2)
 
 
@@ -68,7 +70,7 @@ def test_features_are_those_of_timm(tmp_path, photos, monkeypatch, model, precis
 @pytest.mark.parametrize("model", ["test_vit", "test_resnet"])
 def test_features_on_cuda(tmp_path, photos, model, compile, caplog):
     name = tiny_backbone(tmp_path, model)
-    found = Encoder(describe_backbone(name), compile=compile)(photos * 60)
+    found = infer(describe_backbone(name), photos * 60, compile=compile)
     assert error(found, np.tile(timm_features(name, photos), (60, 1))) < 3e-2
     assert "failed" not in caplog.text
 
@@ -101,23 +103,22 @@ def test_another_vit_is_left_to_timm(tmp_path, variant):
 def test_tokens_are_the_pooled_features_and_then_the_patches(tmp_path, photos, variant):
     name = tiny_backbone(tmp_path, **variant)
     spec = describe_backbone(name, 48, tokens=True)
-    tokens = Encoder(spec)(photos)
+    tokens = infer(spec, photos)
     assert tokens.shape == (11, *spec.shape) == (11, 1 + 6 * 6, 64)
-    assert error(tokens[:, 0], Encoder(describe_backbone(name, 48))(photos)) < 1e-2
+    assert error(tokens[:, 0], infer(describe_backbone(name, 48), photos)) < 1e-2
 
 
 def test_a_stream_goes_past_broken_photos_and_then_names_them(tmp_path, photos):
-    run = Encoder(describe_backbone(tiny_backbone(tmp_path)))
+    spec = describe_backbone(tiny_backbone(tmp_path))
     many = [tmp_path / "first.jpg", *photos * 30, tmp_path / "last.jpg"]
     batches, threads = [], torch.get_num_threads()
-    with pytest.raises(UnreadablePhotos, match=r"first\.jpg.*\n.*last\.jpg"):
-        batches.extend(run.stream(many))
+    with pytest.raises(UnreadableRows, match=r"first\.jpg.*\n.*last\.jpg"):
+        batches.extend(PhotoEncoder(spec).stream(photo_examples("many", many)))
     assert len(batches) > 1
     assert [row for rows, _ in batches for row in rows] == list(range(1, 331))
     found = np.concatenate([features for _, features in batches])
-    assert error(found, np.tile(run(photos), (30, 1))) < 1e-2
+    assert error(found, np.tile(infer(spec, photos), (30, 1))) < 1e-2
     assert torch.get_num_threads() == threads
-    np.testing.assert_array_equal(copy.deepcopy(run)(photos), run(photos))
 
 
 def test_only_a_long_job_compiles_and_a_failure_does_not_stop_it(
@@ -128,19 +129,19 @@ def test_only_a_long_job_compiles_and_a_failure_does_not_stop_it(
 
     monkeypatch.setattr(torch, "compile", compile)
     spec = describe_backbone(tiny_backbone(tmp_path, "test_resnet"))
-    expected = Encoder(spec)(photos * 120)
+    expected = infer(spec, photos * 120)
     assert "compil" not in caplog.text
-    monkeypatch.setattr(encoder, "COMPILE_ABOVE_SECONDS", 0)
-    assert error(Encoder(spec)(photos * 120), expected) < 1e-2
+    monkeypatch.setattr(inference, "COMPILE_ABOVE_SECONDS", 0)
+    assert error(infer(spec, photos * 120), expected) < 1e-2
     assert caplog.text.count("no C++ compiler") == 1
 
 
 def test_changed_weights_are_refused(tmp_path):
     spec = describe_backbone(tiny_backbone(tmp_path))
     assert BackboneSpec.from_json(json.loads(json.dumps(spec.to_json()))) == spec
-    Encoder(spec)
+    Inference(spec)
     tiny_backbone(tmp_path, seed=1)
-    for load in (Backbone, Encoder):
+    for load in (Backbone, Inference):
         with pytest.raises(HiergenError, match="not the weights"):
             load(spec)
 
@@ -196,7 +197,7 @@ def test_a_wrong_choice_of_backbone_is_explained(tmp_path, no_network):
     with pytest.raises(HiergenError, match="does not give tokens"):
         describe_backbone(tiny_backbone(tmp_path / "cnn", "test_resnet"), tokens=True)
     name = tiny_backbone(tmp_path / "vit")
-    with pytest.raises(HiergenError, match="--image-size"):
+    with pytest.raises(HiergenError, match="`image_size`"):
         describe_backbone(name, 4)
     with pytest.raises(HiergenError, match="no linear classifier"):
         pretrained_classifier(describe_backbone(name))

@@ -4,7 +4,7 @@ import torch
 from tiny_photos import write_photos
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime.data import read_data, read_inputs
+from hiergen.runtime.data.sources import read_data, read_inputs
 
 FEATURES = np.arange(12, dtype=np.float32).reshape(3, 4)
 LABELS = np.array(["a", "b", "a"])
@@ -27,8 +27,8 @@ def saved(tmp_path, save=np.savez, **arrays):
 
 def test_a_photo_is_labelled_by_its_folders(tmp_path, photos):
     rows = read_data(tmp_path / "photos")
-    assert rows.labels == ("fruit", "fruit/pêche", "fruit/pêche", "milk")
-    assert rows.photos == tuple(photos)
+    assert tuple(rows.labels) == ("fruit", "fruit/pêche", "fruit/pêche", "milk")
+    assert tuple(rows.inputs) == tuple(photos)
 
 
 def test_photos_outside_class_folders_are_refused(tmp_path, photos):
@@ -54,8 +54,8 @@ def test_photos_outside_class_folders_are_refused(tmp_path, photos):
 )
 def test_a_list_of_photos_as_people_save_it(tmp_path, photos, text, encoding):
     rows = read_data(listed(tmp_path, text, encoding))
-    assert rows.photos == (photos[3], photos[1], photos[2])
-    assert rows.labels == ("01", "pêche", "NA")
+    assert tuple(rows.inputs) == (photos[3], photos[1], photos[2])
+    assert tuple(rows.labels) == ("01", "pêche", "NA")
     assert rows.groups.tolist() == [0, 1, 1]
     assert rows.levels.tolist() == [2, -1, 0]
 
@@ -63,7 +63,7 @@ def test_a_list_of_photos_as_people_save_it(tmp_path, photos, text, encoding):
 def test_cells_that_were_pasted_or_exported(tmp_path, photos):
     text = "path,label,group,level\nmilk/000.jpg,oat\xa0milk,shop\xa01,2E+00\n"
     rows = read_data(listed(tmp_path, text + "milk/000.jpg,oat milk,shop 1,NA\n"))
-    assert rows.labels == ("oat milk", "oat milk")
+    assert tuple(rows.labels) == ("oat milk", "oat milk")
     assert rows.groups.tolist() == [0, 0]
     assert rows.levels.tolist() == [2, -1]
 
@@ -71,7 +71,7 @@ def test_cells_that_were_pasted_or_exported(tmp_path, photos):
 def test_paths_may_all_start_from_the_current_folder(tmp_path, photos, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = read_data(listed(tmp_path, "path,label\nphotos/milk/000.jpg,milk\n"))
-    assert rows.photos[0].resolve() == photos[3]
+    assert rows.inputs[0].resolve() == photos[3]
 
 
 @pytest.mark.parametrize(
@@ -95,26 +95,26 @@ def test_a_bad_list_names_the_line(tmp_path, photos, text, message):
 def test_inputs_keep_their_order_and_need_no_labels(tmp_path, photos):
     table = listed(tmp_path, "path\nmilk/000.jpg\nfruit/000.jpg\n")
     rows = read_inputs([photos[3], photos[1].parent, table, photos[3]])
-    assert rows.photos == tuple(photos[row] for row in (3, 1, 2, 3, 0, 3))
-    assert rows.inputs[2:4] == (str(photos[2]), "milk/000.jpg")
-    assert read_inputs([listed(tmp_path, "milk/000.jpg\n")]).photos == (photos[3],)
+    assert tuple(rows.inputs) == tuple(photos[row] for row in (3, 1, 2, 3, 0, 3))
+    assert tuple(map(rows.name, (2, 3))) == (str(photos[2]), "milk/000.jpg")
+    assert read_inputs([listed(tmp_path, "milk/000.jpg\n")]).inputs == [photos[3]]
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_stored_features_are_mapped_and_compressed_ones_loaded(tmp_path, order):
     features = np.asarray(FEATURES, order=order)
     rows = read_data(saved(tmp_path, features=features))
-    assert isinstance(rows.features, np.memmap)
-    np.testing.assert_array_equal(rows.features, FEATURES)
+    assert isinstance(rows.inputs, np.memmap)
+    np.testing.assert_array_equal(rows.inputs, FEATURES)
     rows = read_data(saved(tmp_path, np.savez_compressed, features=features))
-    np.testing.assert_array_equal(rows.features, FEATURES)
+    np.testing.assert_array_equal(rows.inputs, FEATURES)
 
 
 @pytest.mark.parametrize("labels", [[1, 7, 1], [1.0, 7.0, 1.0], [b"1", b"7", b"1"]])
 def test_numbers_as_labels_are_ids(tmp_path, labels):
     path = saved(tmp_path, labels=labels, group=[5, 9, 5], level=[1, np.nan, 0])
     rows = read_data(path)
-    assert rows.labels == ("1", "7", "1")
+    assert tuple(rows.labels) == ("1", "7", "1")
     assert rows.groups.tolist() == [0, 1, 0]
     assert rows.levels.tolist() == [1, -1, 0]
 
@@ -123,16 +123,16 @@ def test_arrays_need_no_file():
     features = torch.tensor(FEATURES, dtype=torch.bfloat16, requires_grad=True)
     given = {"features": features, "labels": torch.tensor([1, 7, 1])}
     rows = read_data(given | {"group": ["g", None, None]})
-    np.testing.assert_array_equal(rows.features, FEATURES)
-    assert rows.labels == ("1", "7", "1")
+    np.testing.assert_array_equal(rows.inputs, FEATURES)
+    assert tuple(rows.labels) == ("1", "7", "1")
     assert rows.groups.tolist() == [0, 1, 2]
 
 
 def test_features_are_named_by_their_ids_or_numbers(tmp_path):
     np.savez(tmp_path / "b.npz", features=FEATURES[:1], ids=["x"])
     rows = read_inputs([saved(tmp_path), tmp_path / "b.npz"])
-    assert rows.inputs == ("0", "1", "2", "x")
-    np.testing.assert_array_equal(rows.features, FEATURES[[0, 1, 2, 0]])
+    assert tuple(rows.names) == ("0", "1", "2", "x")
+    np.testing.assert_array_equal(rows.inputs, FEATURES[[0, 1, 2, 0]])
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_what_is_not_data_is_explained(tmp_path, photos):
 def test_the_sample_data(shared):
     rows = read_data(shared / "photos/grocery/train")
     assert (len(rows), len(set(rows.labels))) == (2640, 81)
-    assert read_data(shared / "features/cifar100/train.npz").features.shape == (
+    assert read_data(shared / "features/cifar100/train.npz").inputs.shape == (
         15000,
         512,
     )

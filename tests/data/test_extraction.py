@@ -1,20 +1,21 @@
-import errno
 import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-from tiny_photos import tiny_backbone, write_photos
+from tiny_photos import cached_features, infer, tiny_backbone, write_photos
 
-from hiergen.runtime import cache, encoder
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.encoder import Encoder
-from hiergen.runtime.extraction import extract
-from hiergen.runtime.photos import UnreadablePhotos
+from hiergen.runtime.compute import blocks
+from hiergen.runtime.encoders import cache
+from hiergen.runtime.encoders.photos import inference, keys
+from hiergen.runtime.encoders.photos.backbone import describe_backbone
+from hiergen.runtime.encoders.protocol import UnreadableRows
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +27,8 @@ def backbone(tmp_path_factory):
 def spec(backbone, tmp_path, monkeypatch):
     monkeypatch.setenv("HIERGEN_CACHE", str(tmp_path / "cache"))
     # Two photos a batch, so that a few photos make several.
-    monkeypatch.setattr(encoder, "MAX_JOB_PHOTOS", 1)
-    monkeypatch.setattr(encoder, "BATCH_JOBS", 4)
+    monkeypatch.setattr(inference, "MAX_JOB_PHOTOS", 1)
+    monkeypatch.setattr(inference, "BATCH_JOBS", 4)
     return describe_backbone(backbone)
 
 
@@ -39,32 +40,31 @@ def photos(tmp_path):
 @pytest.fixture
 def decoded(monkeypatch):
     """The photos that have gone to the backbone."""
-    seen, prepare = [], encoder.prepare
+    seen, prepare = [], inference.prepare
     monkeypatch.setattr(
-        encoder, "prepare", lambda p, c: seen.append(p) or prepare(p, c)
+        inference, "prepare", lambda p, c: seen.append(p) or prepare(p, c)
     )
     return seen
 
 
 def assert_right(photos, spec):
-    np.testing.assert_array_equal(extract(photos, spec), Encoder(spec)(photos))
+    np.testing.assert_array_equal(cached_features(photos, spec), infer(spec, photos))
 
 
 def test_a_photo_is_encoded_once_wherever_it_lies(tmp_path, photos, spec, decoded):
-    first = extract(photos[:5], spec)
-    assert isinstance(first, np.memmap)
+    cached_features(photos[:5], spec)
     shutil.copy(photos[0], tmp_path / "copy.jpg")
     mixed = [*reversed(photos), tmp_path / "copy.jpg", photos[7]]
-    extract(mixed, spec)
+    cached_features(mixed, spec)
     assert sorted(decoded) == photos
     assert_right(mixed, spec)
 
 
 def test_large_selections_stay_on_disk(photos, spec, backbone, monkeypatch):
-    monkeypatch.setattr(cache, "GATHER_BYTES", 0)
+    monkeypatch.setattr(blocks, "GATHER_BYTES", 0)
     spec = describe_backbone(backbone, tokens=True)
-    tokens = extract(photos, spec)
-    again = extract(photos[::-2], spec)
+    tokens = cached_features(photos, spec)
+    again = cached_features(photos[::-2], spec)
     assert isinstance(again, np.memmap)
     np.testing.assert_array_equal(again, tokens[::-2])
 
@@ -75,7 +75,7 @@ def test_images_from_python(photos, spec):
 
 @pytest.mark.parametrize("tick", [0, 2])
 def test_a_change_that_keeps_size_and_date_is_seen(tmp_path, spec, monkeypatch, tick):
-    monkeypatch.setattr(cache, "CLOCK_TICK_SECONDS", tick)
+    monkeypatch.setattr(keys, "CLOCK_TICK_SECONDS", tick)
     for colour in ("red", "blue"):
         Image.new("RGB", (9, 9), colour).save(tmp_path / "a.bmp")
         os.utime(tmp_path / "a.bmp", (1e9, 1e9))
@@ -83,10 +83,10 @@ def test_a_change_that_keeps_size_and_date_is_seen(tmp_path, spec, monkeypatch, 
 
 
 def test_an_untouched_photo_is_not_read_again(photos, spec, monkeypatch):
-    monkeypatch.setattr(cache, "CLOCK_TICK_SECONDS", 0)
-    first = extract(photos, spec)
-    monkeypatch.setattr(cache, "_content_digest", pytest.fail)
-    np.testing.assert_array_equal(extract(photos, spec), first)
+    monkeypatch.setattr(keys, "CLOCK_TICK_SECONDS", 0)
+    first = cached_features(photos, spec)
+    monkeypatch.setattr(keys, "_content_digest", pytest.fail)
+    np.testing.assert_array_equal(cached_features(photos, spec), first)
 
 
 def test_other_weights_and_sizes_get_their_own_features(tmp_path, photos, spec):
@@ -96,55 +96,80 @@ def test_other_weights_and_sizes_get_their_own_features(tmp_path, photos, spec):
 
 
 def test_an_interrupted_run_keeps_its_work(photos, spec, decoded, monkeypatch):
-    add = cache.FeatureCache.add
+    add = cache.Cache.put
 
     def add_and_stop(*arguments):
         add(*arguments)
-        raise KeyboardInterrupt
+        if decoded:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cache.FeatureCache, "add", add_and_stop)
-        extract(photos, spec)
+        patch.setattr(cache.Cache, "put", add_and_stop)
+        cached_features(photos, spec)
     decoded.clear()
-    extract(photos, spec)
+    cached_features(photos, spec)
     assert sorted(decoded) == photos[2:]
 
 
-@pytest.mark.parametrize("pattern", ["*.keys", "*.rows", "*.json", "*.safetensors"])
+@pytest.mark.parametrize("pattern", ["*.sqlite", "*.json", "*.safetensors"])
 def test_a_file_cut_short_by_a_crash_does_no_harm(
     tmp_path, photos, spec, backbone, pattern
 ):
-    expected = np.array(extract(photos, spec))
+    expected = np.array(cached_features(photos, spec))
     (path,) = (tmp_path / "cache").rglob(pattern)
     os.truncate(path, path.stat().st_size // 2 + 3)
-    again = extract(photos[::-1], describe_backbone(backbone))
+    again = cached_features(photos[::-1], describe_backbone(backbone))
     np.testing.assert_array_equal(again, expected[::-1])
     assert_right(photos, spec)
 
 
-def test_two_writers_at_once(tmp_path):
-    keys = [bytes([row]) * 16 for row in range(200)]
-    rows = np.arange(400, dtype=np.float32).reshape(200, 2)
-    caches = [cache.FeatureCache(tmp_path, (2,), rows.dtype, keys) for _ in range(2)]
+@pytest.mark.parametrize("half", [0, 1])
+def test_a_cache_that_is_half_zeroed_is_computed_again(
+    tmp_path, photos, backbone, spec, half, decoded
+):
+    spec = describe_backbone(backbone, 96, tokens=True)
+    expected = cached_features(photos, spec)
+    path = tmp_path / "cache" / cache.FILE
+    with path.open("r+b") as file:
+        file.seek(half * (size := path.stat().st_size // 2))
+        file.write(bytes(size))
+    for _ in range(2):
+        np.testing.assert_array_equal(cached_features(photos, spec), expected)
+    decoded.clear()
+    np.testing.assert_array_equal(cached_features(photos, spec), expected)
+    assert not decoded
 
-    def write(store, order):
-        for row in order:
-            store.add([keys[row]], rows[row : row + 1])
-        store.close()
+
+def test_a_value_that_was_changed_is_not_believed(spec, tmp_path):
+    with closing(cache.Cache("model")) as store:
+        store.put([(b"a", b"first value"), (b"b", b"second value")])
+    path = tmp_path / "cache" / cache.FILE
+    path.write_bytes(path.read_bytes().replace(b"first", b"worst"))
+    with closing(cache.Cache("model")) as store:
+        assert store.get([b"a", b"b", b"c"]) == [None, b"second value", None]
+
+
+def test_two_writers_at_once(spec):
+    entries = [(bytes([row]), bytes([row]) * 100) for row in range(200)]
+
+    def write(order):
+        with closing(cache.Cache("model")) as store:
+            for row in order:
+                store.put([entries[row]])
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(write, caches, [range(150), range(199, 50, -1)]))
-    later = cache.FeatureCache(tmp_path, (2,), rows.dtype, keys)
-    np.testing.assert_array_equal(later.gather(keys), rows)
+        list(pool.map(write, [range(150), range(199, 50, -1)]))
+    with closing(cache.Cache("model")) as store:
+        assert store.get(dict(entries)) == [value for _, value in entries]
 
 
 def test_broken_photos_are_named_together_and_the_rest_kept(photos, spec, decoded):
     photos[1].write_bytes(b"")
     photos[6].unlink()
-    with pytest.raises(UnreadablePhotos, match=r"001\.jpg.*\n.*002\.jpg"):
-        extract(photos, spec)
+    with pytest.raises(UnreadableRows, match=r"001\.jpg.*\n.*002\.jpg"):
+        cached_features(photos, spec)
     decoded.clear()
-    assert len(extract([photos[0], photos[7]], spec)) == 2
+    assert len(cached_features([photos[0], photos[7]], spec)) == 2
     assert not decoded
 
 
@@ -153,33 +178,31 @@ def test_a_cache_that_cannot_be_written(
 ):
     monkeypatch.setenv("HIERGEN_CACHE", str(photos[0] / "below a file"))
     spec = describe_backbone(backbone)
-    np.testing.assert_array_equal(extract(photos, spec), Encoder(spec)(photos))
+    np.testing.assert_array_equal(cached_features(photos, spec), infer(spec, photos))
     assert caplog.text.count("cannot write to the cache") == 1
 
 
-def test_a_cache_that_fills_up(photos, spec, monkeypatch, caplog):
-    calls = iter(range(100))
-
-    def sync(file):
-        if next(calls) > 1:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(cache, "COMMIT_SECONDS", 0)
-    monkeypatch.setattr(os, "fsync", sync)
+def test_a_cache_that_fills_up(photos, spec, backbone, monkeypatch, caplog):
+    monkeypatch.setattr(cache, "SETUP", cache.SETUP + "PRAGMA max_page_count = 1;")
+    spec = describe_backbone(backbone, 96, tokens=True)
     for _ in range(2):
         assert_right(photos, spec)
-    assert "No space left" in caplog.text
+    assert "disk is full" in caplog.text
 
 
 def test_cached_features_and_a_folded_vit_need_no_timm(photos, spec, backbone):
-    extract(photos, spec)
+    cached_features(photos, spec)
     script = """if True:
         import sys
-        from hiergen.runtime.backbone import describe_backbone
-        from hiergen.runtime.extraction import extract
+        from hiergen.runtime.encoders.photos.backbone import describe_backbone
+        from tiny_photos import cached_features
         from PIL import Image
         photos = [*sys.argv[2:], Image.new("RGB", (9, 9))]
-        assert len(extract(photos, describe_backbone(sys.argv[1]))) == 9
+        assert len(cached_features(photos, describe_backbone(sys.argv[1]))) == 9
         assert "timm" not in sys.modules and "torchvision" not in sys.modules
     """
-    subprocess.run([sys.executable, "-c", script, backbone, *photos], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, backbone, *photos],
+        check=True,
+        cwd=Path(__file__).parents[1],
+    )

@@ -3,7 +3,9 @@ import pytest
 from PIL import Image, ImageCms
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime.photos import Preprocessing, find_photos, open_photo, prepare
+from hiergen.runtime.data.folders import photos_below
+from hiergen.runtime.encoders.photos.decoding import open_photo
+from hiergen.runtime.encoders.photos.preprocessing import Preprocessing, prepare
 
 
 def preprocessing(size=(32, 32), crop_pct=1.0, mode="center", filter="bicubic"):
@@ -126,5 +128,5 @@ def test_only_visible_photos_are_found(tmp_path, caplog):
         (folder / name).touch()
     (folder / "c").symlink_to(tmp_path / "elsewhere")
     (folder / "a" / "loop").symlink_to(folder)
-    assert find_photos(folder) == [folder / name for name in [*wanted, "c/5.jpg"]]
+    assert photos_below(folder) == [folder / name for name in [*wanted, "c/5.jpg"]]
     assert "4.HEIC" in caplog.text

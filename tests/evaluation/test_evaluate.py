@@ -6,9 +6,9 @@ import torch
 from handmade_runs import random_run, transparent_run
 from small_heads import BLUEPRINTS, TREE, every_head, inputs_for
 
-from hiergen.runtime import evaluate, save
+from hiergen.runtime import evaluate
 
-SURE = {node: np.eye(6)[place] * 20 for place, node in enumerate(TREE.ids[:6])}
+SURE = {node: np.eye(6)[index] * 20 for index, node in enumerate(TREE.ids[:6])}
 # cat 0.5, dog 0.3 and gull 0.2, so mammal 0.8 and animal 1.
 UNSURE = np.log([0.5, 1e-9, 0.3, 1e-9, 0.2, 1e-9])
 
@@ -20,7 +20,7 @@ def score(hiergen, tmp_path):
     def run(rows, *options, model=None, **columns):
         labels, features = zip(*rows, strict=True)
         np.savez(tmp_path / "test.npz", features=features, labels=labels, **columns)
-        save(model or transparent_run(TREE), tmp_path / "run", force=True)
+        (model or transparent_run(TREE)).save(tmp_path / "run", force=True)
         done = hiergen("evaluate", tmp_path / "run", tmp_path / "test.npz", *options)
         return json.loads(done.out) if "--json" in options else done
 
@@ -108,9 +108,9 @@ def test_easy_background_does_not_hide_the_rest(score):
 
 @every_head
 def test_every_head_is_scored_as_it_predicts(blueprint, tmp_path, monkeypatch):
-    monkeypatch.setattr("hiergen.runtime.run.BATCH_VALUES", 100)
+    monkeypatch.setattr("hiergen.runtime.compute.blocks.BLOCK_VALUES", 100)
     run, features = random_run(blueprint), 3 * inputs_for(blueprint, 45)
-    labels = [TREE.ids[place] for place in torch.randint(6, (45,))]
+    labels = [TREE.ids[index] for index in torch.randint(6, (45,))]
     data = {"features": features, "labels": labels}
     summary = evaluate(run, data, report=tmp_path / "report.html")
 

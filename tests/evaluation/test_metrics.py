@@ -18,13 +18,13 @@ from hiergen.runtime import metrics
 from hiergen.runtime.ancestry import Ancestry
 
 
-def places(text):
+def indices(text):
     return np.array([TREE.index.get(node, -1) for node in text.split()])
 
 
 def test_chain_overlap():
-    truth = places("cat cat    cat cat   thing thing  gull")
-    found = places("cat mammal dog thing thing animal oak")
+    truth = indices("cat cat    cat cat   thing thing  gull")
+    found = indices("cat mammal dog thing thing animal oak")
     overlap = metrics.chain_overlap(TREE, truth, found)
     assert overlap.difference.tolist() == [0, 1, 2, 3, 0, 1, 4]
     assert overlap.precision == pytest.approx([1, 1, 2 / 3, 0, 1, 0, 0])
@@ -32,29 +32,29 @@ def test_chain_overlap():
 
 
 def test_concept_overlap_counts_only_gated_concepts():
-    truth = places("cat cat gull rock rock oak")
-    chains = places("animal mammal  animal -  animal mammal  - -  plant -  - -")
-    gates = places("animal mammal plant")
+    truth = indices("cat cat gull rock rock oak")
+    chains = indices("animal mammal  animal -  animal mammal  - -  plant -  - -")
+    gates = indices("animal mammal plant")
     overlap = metrics.concept_overlap(TREE, gates, truth, chains.reshape(-1, 2))
     assert overlap.exact.tolist() == [True, False, False, True, False, False]
     assert overlap.precision.tolist() == [1, 1, 0.5, 1, 0, 0]
     assert overlap.recall.tolist() == [1, 0.5, 1, 1, 0, 0]
     assert overlap.iou.tolist() == [1, 0.5, 0.5, 1, 0, 0]
     condensed = metrics.concept_overlap(
-        TREE, places("mammal"), places("cat"), places("mammal")[None]
+        TREE, indices("mammal"), indices("cat"), indices("mammal")[None]
     )
     assert condensed.exact.tolist() == [True]
 
 
 def test_distance_is_the_height_of_the_common_ancestor():
-    truth, found = places("cat cat cat cat oak"), places("cat dog gull rock fir")
+    truth, found = indices("cat cat cat cat oak"), indices("cat dog gull rock fir")
     assert metrics.distance(TREE, truth, found).tolist() == [0, 1, 2, 3, 1]
-    assert metrics.distance(TREE, places("cat"), found[None, :3]).tolist() == [1]
+    assert metrics.distance(TREE, indices("cat"), found[None, :3]).tolist() == [1]
     assert metrics.has_other_chain(TREE, truth, found).tolist() == [0, 0, 1, 1, 0]
 
 
 def test_information():
-    truth, answers = places("cat " * 5), places("cat mammal animal thing plant")
+    truth, answers = indices("cat " * 5), indices("cat mammal animal thing plant")
     assert metrics.is_right(TREE, truth, answers).tolist() == [1, 1, 1, 1, 0]
     assert metrics.information(TREE, truth, answers) == pytest.approx(
         [1, 1 - math.log(2, 6), 1 - math.log(3, 6), 0, 0]
@@ -67,8 +67,8 @@ def test_one_class_divides_by_nothing():
 
 
 def test_levels():
-    truth, levels = places("cat cat cat cat rock"), np.array([0, 2, 3, -1, 2])
-    wanted = places("thing mammal cat cat rock")
+    truth, levels = indices("cat cat cat cat rock"), np.array([0, 2, 3, -1, 2])
+    wanted = indices("thing mammal cat cat rock")
     assert metrics.at_levels(TREE, truth, levels).tolist() == wanted.tolist()
 
 
@@ -91,7 +91,7 @@ def trees(draw):
 @given(trees())
 def test_ancestry_agrees_with_walking_the_tree(tree):
     nodes, every = Ancestry(tree), np.arange(len(tree))
-    lines = [[tree.root, *tree.chain(place)] for place in every]
+    lines = [[tree.root, *tree.chain(index)] for index in every]
     contains = np.array([[above in line for line in lines] for above in every])
     common = [[[n for n in a if n in b][-1] for b in lines] for a in lines]
     at_depth = [[line[: depth + 1][-1] for depth in every] for line in lines]

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,11 +17,12 @@ from tiny_photos import tiny_backbone, write_photos
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.runtime import evaluate
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.data import Rows
-from hiergen.runtime.outcomes import Outcomes
-from hiergen.runtime.report import worst_mistakes
-from hiergen.runtime.report_charts import reliability, trade_off
+from hiergen.runtime.data.sources import read_data
+from hiergen.runtime.encoders.features import ReadyFeatures
+from hiergen.runtime.encoders.photos.backbone import describe_backbone
+from hiergen.runtime.evaluation.outcomes import Outcomes
+from hiergen.runtime.evaluation.report import worst_mistakes
+from hiergen.runtime.evaluation.report_charts import reliability, trade_off
 
 # The report allows no script, so a page around it does the looking.
 INSPECTOR = """<!doctype html><meta charset="utf-8"><pre id="result"></pre>
@@ -74,7 +76,9 @@ def inspect(tmp_path):
 
 def features_of(labels, features):
     ids = tuple(map(str, range(len(labels))))
-    return Rows("test.npz", ids, tuple(labels), features=np.array(features, "f4"))
+    return read_data(
+        {"features": np.array(features, "f4"), "labels": list(labels), "ids": ids}
+    )
 
 
 def test_the_tree_in_a_browser_with_names_that_look_like_code(inspect, tmp_path):
@@ -134,9 +138,9 @@ def test_photos_are_inside_the_page_and_their_metadata_is_not(inspect, tmp_path)
 
 def outcomes_of(*rows):
     """Each row: its label, top class, answer and chain probabilities."""
-    places = np.array([[TREE.index[node] for node in row[:3]] for row in rows])
+    indices = np.array([[TREE.index[node] for node in row[:3]] for row in rows])
     chances = np.array([row[3] for row in rows])
-    return Outcomes(places[:, 0], places[:, 1:2], places[:, 2], chances)
+    return Outcomes(indices[:, 0], indices[:, 1:2], indices[:, 2], chances)
 
 
 ROWS = outcomes_of(
@@ -166,5 +170,7 @@ def test_reliability():
 def test_wrong_answers_are_the_worst_mistakes_and_repeats_make_room():
     outcomes = ROWS.select(np.array([0, 1, 2, 3, 3, 3]))
     rows = features_of("abcdef", np.zeros((6, 1)))
-    mistakes = worst_mistakes(TREE, rows, outcomes, np.ones(6, bool))
+    mistakes = worst_mistakes(
+        TREE, partial(ReadyFeatures((1,)).preview, rows), outcomes, np.ones(6, bool)
+    )
     assert [mistake.input for mistake in mistakes] == ["3", "4", "2", "1"]

@@ -10,10 +10,11 @@ import torch
 from small_heads import BLUEPRINTS, TREE, WIDTH, every_head, tree_of
 
 from hiergen.compiler.blueprint import Blueprint
+from hiergen.runtime.calibration.held_out import HeldOut
+from hiergen.runtime.evaluation.outcomes import Outcomes
+from hiergen.runtime.evaluation.summary import summarise, summarise_held_out
+from hiergen.runtime.evaluation.summary_text import describe_held_out, format_summary
 from hiergen.runtime.heads import build_head
-from hiergen.runtime.outcomes import Outcomes
-from hiergen.runtime.summary import summarise, summarise_held_out
-from hiergen.runtime.summary_text import format_summary
 
 
 def outcomes_of(table, tree=TREE, **columns):
@@ -148,10 +149,12 @@ def test_background_is_apart(background, rows, top1):
 def test_held_out_logits(blueprint, count):
     targets = torch.tensor([0, 1, 2, 3, 4, 0])[:count]
     head = build_head(blueprint, WIDTH)
-    summary = summarise_held_out(blueprint, head, 9 * torch.eye(6)[:count], targets)
+    summary = summarise_held_out(
+        blueprint, head, HeldOut(9 * torch.eye(6)[:count], targets)
+    )
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
     assert summary["top1"] == (5 / 6 if count else None)
-    assert ("83.3%" in format_summary(summary, brief=True)) == bool(count)
+    assert ("83.3%" in describe_held_out(summary)) == bool(count)
 
 
 def test_text_of_a_deep_tree_is_short_and_names_cannot_steer_the_terminal():

@@ -7,14 +7,17 @@ import pytest
 import torch
 from handmade_runs import random_run
 from small_heads import BLUEPRINTS, TREE, WIDTH, every_head
+from small_runs import classify
 from tiny_photos import tiny_backbone, write_photos
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime import export, export_formats, save
-from hiergen.runtime.backbone import Backbone, describe_backbone
-from hiergen.runtime.export_check import differences
-from hiergen.runtime.export_formats import FORMATS
-from hiergen.runtime.photos import prepare
+from hiergen.runtime import export
+from hiergen.runtime.encoders.photos.backbone import Backbone, describe_backbone
+from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
+from hiergen.runtime.encoders.photos.preprocessing import prepare
+from hiergen.runtime.exporting import formats
+from hiergen.runtime.exporting.comparison import differences
+from hiergen.runtime.exporting.formats import FORMATS
 
 PREDICT = ["class_index", "chain", "chain_probability", "answer_index"]
 # Between them, these use every operation that any head does.
@@ -38,7 +41,7 @@ def test_every_head_exports_with_a_free_batch(format, name, tmp_path):
         features = torch.randn(batch, *([4] if "sgca" in name else []), WIDTH)
         found = model(features)
         assert list(found) == PREDICT + ["attributes"] * bool(labels["attributes"])
-        assert_same(found, run.classify(features))
+        assert_same(found, classify(run, features))
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -68,18 +71,18 @@ print(json.dumps([(p.tolist(), a.tolist(), notes) for p, a, notes in found]))
 
 
 def test_a_photo_model_runs_without_hiergen(photo_run, hiergen, tmp_path, checkout):
-    save(photo_run, tmp_path / "run")
+    photo_run.save(tmp_path / "run")
     for file in (tmp_path / "model.onnx", tmp_path / "model.pt2"):
         done = hiergen("export", tmp_path / "run", "-o", file, "--accuracy", 0.3)
-        assert (done.status, done.out, len(done.err.splitlines())) == (0, "", 2)
+        assert (done.status, done.out, len(done.err.splitlines())) == (0, "", 1)
         for private in (checkout, sys.prefix, tmp_path.parent):
             assert str(private).encode() not in file.read_bytes()
-    spec = photo_run.backbone
+    spec = photo_run.encoder.spec
     photos = write_photos(tmp_path, {"cat": 1, "oak": 1, "rock": 1})
     crops = np.stack([prepare(photo, spec.preprocessing) for photo in photos])
     pixels = (crops.transpose(0, 3, 1, 2) / 255).astype(np.float32)
     np.save(tmp_path / "pixels.npy", pixels)
-    expected = photo_run.classify(Backbone(spec)(torch.tensor(pixels)), threshold=0.3)
+    expected = classify(photo_run, Backbone(spec)(torch.tensor(pixels)), threshold=0.3)
 
     command = [sys.executable, "-c", WITHOUT_HIERGEN]
     printed = subprocess.check_output(command, cwd=tmp_path)
@@ -97,9 +100,9 @@ def test_head_only_names_the_backbone_that_feeds_it(photo_run, tmp_path):
     model, notes = FORMATS["pt2"]().load(tmp_path / "head.pt2")
     steps = json.loads(notes["preprocessing.json"])
     assert (steps["input"], steps["backbone"]) == ("features", "tiny")
-    assert steps["mean"] == list(photo_run.backbone.preprocessing.mean)
-    features = torch.randn(3, photo_run.backbone.width)
-    assert_same(model(features), photo_run.classify(features))
+    assert steps["mean"] == list(photo_run.encoder.spec.preprocessing.mean)
+    features = torch.randn(3, photo_run.encoder.spec.width)
+    assert_same(model(features), classify(photo_run, features))
 
 
 def test_fine_tuned_weights_are_the_ones_exported(tmp_path):
@@ -107,18 +110,18 @@ def test_fine_tuned_weights_are_the_ones_exported(tmp_path):
     tuned = Backbone(spec).requires_grad_(False)
     next(tuned.parameters()).neg_()
     run = random_run(BLUEPRINTS["flat"], spec.with_weights(tuned.state_dict()))
-    run.backbone_weights = tuned.state_dict()
+    run.encoder = PhotoEncoder(run.encoder.spec, tuned.state_dict())
     export(run, tmp_path / "model.pt2")
     model, pixels = (
         FORMATS["pt2"]().load(tmp_path / "model.pt2")[0],
         torch.rand(2, 3, 32, 32),
     )
-    assert_same(model(pixels), run.classify(tuned(pixels)))
+    assert_same(model(pixels), classify(run, tuned(pixels)))
 
 
 @pytest.fixture
 def flat_run(tmp_path):
-    save(random_run(BLUEPRINTS["flat"]), tmp_path / "run")
+    random_run(BLUEPRINTS["flat"]).save(tmp_path / "run")
     return tmp_path / "run"
 
 
@@ -132,13 +135,13 @@ def test_nothing_is_overwritten_without_force(hiergen, flat_run, tmp_path):
 
 
 def test_an_export_that_differs_leaves_the_old_file(flat_run, tmp_path, monkeypatch):
-    write = export_formats.Pt2.write
+    write = formats.Pt2.write
 
     def write_without_temperature(self, payload, path):
         payload.graph.head.temperature.fill_(1.0)
         write(self, payload, path)
 
-    monkeypatch.setattr(export_formats.Pt2, "write", write_without_temperature)
+    monkeypatch.setattr(formats.Pt2, "write", write_without_temperature)
     file = tmp_path / "model.pt2"
     file.write_text("old")
     with pytest.raises(HiergenError, match=r"differed .*chain_probability"):
@@ -197,5 +200,5 @@ def test_tensorrt_engine_on_cuda(blueprint, tmp_path):
     run, pixels = random_run(blueprint, spec), torch.rand(20, 3, 32, 32)
     export(run, tmp_path / "engine.pt2", "tensorrt")
     found = FORMATS["tensorrt"]().load(tmp_path / "engine.pt2")[0](pixels)
-    eager = run.classify(Backbone(spec)(pixels))
+    eager = classify(run, Backbone(spec)(pixels))
     assert differences(run.head, run.head.threshold.item(), eager, found) == []

@@ -8,15 +8,11 @@ from clustered_rows import answers_right, families
 from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
-from hiergen.runtime.calibration import (
-    Calibration,
-    CalibrationSettings,
-    HeldOut,
-    calibrate,
-    calibrate_adopted,
-)
+from hiergen.runtime.calibration import Calibration, CalibrationSettings, calibrate
+from hiergen.runtime.calibration.calibrating import calibrate_adopted
+from hiergen.runtime.calibration.held_out import HeldOut
+from hiergen.runtime.calibration.stacking import stack
 from hiergen.runtime.heads import build_head
-from hiergen.runtime.stacking import stack
 
 TREE = families(2, 3)
 FIRST_FAMILY = 7
@@ -62,7 +58,7 @@ def test_the_rate_holds_over_many_splits(head, accuracy, count):
         settings = CalibrationSettings(accuracy)
         calibrate(head, TREE, draw(0), settings, reserved=reserved)
         rates.append(answers_right(head, fresh.logits, fresh.targets).mean())
-    # At these counts the expected rate is exactly the one that was asked for.
+    # At these counts the expected accuracy is exactly the one that was asked for.
     assert np.mean(rates) == pytest.approx(accuracy, abs=3 * np.std(rates) / 300**0.5)
 
 
@@ -117,8 +113,8 @@ def test_an_easy_background_hides_mistakes_unless_it_is_named(head, background):
     calibrate(head, TREE, rows)
     assert answers_right(head, animals.logits, animals.targets).mean() < 0.85
     calibrate(head, TREE, rows, CalibrationSettings(background=(background,)))
-    rate = answers_right(head, animals.logits, animals.targets).mean()
-    assert rate == pytest.approx(0.95, abs=0.02)
+    accuracy = answers_right(head, animals.logits, animals.targets).mean()
+    assert accuracy == pytest.approx(0.95, abs=0.02)
 
 
 def test_reserved_rows_set_the_threshold_and_nothing_else(head):
@@ -148,7 +144,7 @@ def test_another_rate_comes_from_the_saved_scores(head):
 
 @pytest.mark.parametrize("accuracy", [0, 1, 95, -0.5, float("nan")])
 def test_an_impossible_rate_is_refused(accuracy):
-    with pytest.raises(HiergenError, match="--accuracy must lie between 0 and 1"):
+    with pytest.raises(HiergenError, match="`accuracy` must lie between 0 and 1"):
         CalibrationSettings(accuracy)
 
 

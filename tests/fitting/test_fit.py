@@ -25,7 +25,7 @@ from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.runtime.calibration import calibrate
 from hiergen.runtime.examples import Examples
-from hiergen.runtime.fitting import FitSettings, features, fit, held_out_logits
+from hiergen.runtime.fitting import FitSettings, fit, held_out_logits, scaling
 
 TREE = families(3, 3)
 
@@ -145,8 +145,8 @@ def test_features_on_disk_fit_as_those_in_memory_do(world, tmp_path, monkeypatch
     np.save(tmp_path / "rows.npy", np.stack((rows.features, -rows.features), 1))
     mapped = replace(rows, features=np.load(tmp_path / "rows.npy", mmap_mode="r"))
     validation = replace(validation, features=validation.features[:, None].repeat(2, 1))
-    monkeypatch.setattr(features, "RESIDENT_VALUES", 0)
-    monkeypatch.setattr(features, "BLOCK_VALUES", 1000)
+    monkeypatch.setattr(scaling, "RESIDENT_VALUES", 0)
+    monkeypatch.setattr("hiergen.runtime.compute.blocks.BLOCK_VALUES", 1000)
     streamed = fit_head(TREE, mapped, validation=validation).held_out.logits
     assert torch.allclose(streamed.softmax(1), expected.softmax(1), atol=0.02)
 
@@ -254,7 +254,7 @@ def test_bad_rows_are_named(features, targets, message):
 
 
 def test_a_negative_seed_is_refused():
-    with pytest.raises(HiergenError, match="--seed must be from 0"):
+    with pytest.raises(HiergenError, match="`seed` must be from 0"):
         FitSettings(seed=-1)
 
 

@@ -4,7 +4,7 @@ import torch
 from clustered_rows import World, families
 
 from hiergen.runtime.examples import Examples
-from hiergen.runtime.fitting.features import Features
+from hiergen.runtime.fitting.scaling import Features
 from hiergen.runtime.fitting.splits import find_groups, hold_out, make_folds
 
 TREE = families(3, 3)

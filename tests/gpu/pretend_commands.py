@@ -12,7 +12,8 @@ import pretend_gpu
 import torch
 
 from hiergen.cli.main import main
-from hiergen.runtime.fitting import attention, gated, task
+from hiergen.runtime.fitting.members import gated, task
+from hiergen.runtime.papers import attention
 
 # For each backward pass, the lines that made the host wait since the one before.
 waits = []

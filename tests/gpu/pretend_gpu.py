@@ -163,7 +163,7 @@ class Generators(type):
 @contextlib.contextmanager
 def installed():
     """Within this, hiergen computes on the pretend GPU."""
-    from hiergen.runtime import device
+    from hiergen.runtime.compute import device
 
     device._best_device = lambda: GPU
     torch.Generator = Generators("Generator", (), {})

@@ -10,14 +10,15 @@ import torch
 from clustered_rows import World, families, fit_head
 from handmade_runs import random_run
 from small_heads import BLUEPRINTS, TREE, every_head, inputs_for
+from small_runs import classify
 from tiny_photos import tiny_backbone, write_photos
 from tiny_training import read_log, tiny_job
 
-from hiergen.runtime import evaluate, export, load, save
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.encoder import Encoder
+from hiergen.runtime import evaluate, export, load
+from hiergen.runtime.encoders.photos.backbone import describe_backbone
+from hiergen.runtime.encoders.photos.inference import Inference
 from hiergen.runtime.examples import Examples
-from hiergen.runtime.export_formats import FORMATS
+from hiergen.runtime.exporting.formats import FORMATS
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICE = "cuda"
@@ -70,7 +71,7 @@ def test_a_saved_run_predicts_evaluates_and_exports(tmp_path):
     torch.compiler.reset()
     blueprint = BLUEPRINTS["gated-level-attributes"]
     on_cpu = random_run(blueprint)
-    save(on_cpu, tmp_path / "run")
+    on_cpu.save(tmp_path / "run")
     run = load(tmp_path / "run")
     assert run.head.temperature.device.type == DEVICE
 
@@ -85,7 +86,7 @@ def test_a_saved_run_predicts_evaluates_and_exports(tmp_path):
 
     export(run, tmp_path / "model.pt2")
     found = FORMATS["pt2"]().load(tmp_path / "model.pt2")[0](features)
-    assert_close(found["chain"], on_cpu.classify(features)["chain"])
+    assert_close(found["chain"], classify(on_cpu, features)["chain"])
     assert run.head.temperature.device.type == DEVICE
 
 
@@ -104,14 +105,17 @@ def test_a_seed_fixes_the_run(head):
 
 def test_a_full_gpu_gets_smaller_batches(tmp_path):
     photos = write_photos(tmp_path / "photos", {"a": 16}) * 8
-    encoder = Encoder(describe_backbone(tiny_backbone(tmp_path, "test_resnet"), 224))
+    encoder = Inference(describe_backbone(tiny_backbone(tmp_path, "test_resnet"), 224))
     torch.cuda.reset_peak_memory_stats()
-    expected, peak = encoder(photos), torch.cuda.max_memory_allocated()
+    expected, peak = (
+        next(encoder.batches(photos)).values,
+        torch.cuda.max_memory_allocated(),
+    )
     torch.cuda.empty_cache()
     allowed = (peak + torch.cuda.memory_reserved()) / 2
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
-        found = encoder(photos)
+        found = next(encoder.batches(photos)).values
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert encoder._batch_size < len(photos)

@@ -6,10 +6,16 @@ import torch
 from PIL import ExifTags, Image
 from tiny_photos import tiny_backbone
 
-from hiergen.runtime import encoder, gpu_jpeg
-from hiergen.runtime.backbone import describe_backbone
-from hiergen.runtime.gpu_jpeg import GpuCropper, crop_together, read_jpeg
-from hiergen.runtime.photos import Preprocessing, open_photo, prepare
+from hiergen.runtime.encoders.photos import gpu_jpeg
+from hiergen.runtime.encoders.photos.backbone import describe_backbone
+from hiergen.runtime.encoders.photos.decoding import open_photo
+from hiergen.runtime.encoders.photos.gpu_jpeg import (
+    GpuCropper,
+    crop_together,
+    read_jpeg,
+)
+from hiergen.runtime.encoders.photos.inference import Inference
+from hiergen.runtime.encoders.photos.preprocessing import Preprocessing, prepare
 
 SIZES = [(451, 300), (300, 451), (40, 31), (97, 97), (900, 120), (3, 200)]
 CENTRE = Preprocessing((64, 64), 0.875, "center", "bicubic", (0.5,) * 3, (1,) * 3)
@@ -89,7 +95,7 @@ def test_decoding_on_cuda(cat, tmp_path):
 def test_mixed_and_broken_photos_on_cuda(cat, tmp_path, monkeypatch):
     plain = [turned(cat, tmp_path, orientation) for orientation in range(1, 9)]
     photos = (plain + odd_photos(cat, tmp_path)) * 80
-    encode = encoder.Encoder(describe_backbone(tiny_backbone(tmp_path / "vit")))
+    encode = Inference(describe_backbone(tiny_backbone(tmp_path / "vit")))
     on_gpu = list(encode.batches(photos))
     monkeypatch.setattr(GpuCropper, "suits", lambda *_: False)
     for found, expected in zip(on_gpu, encode.batches(photos), strict=True):

@@ -11,9 +11,14 @@ from tiny_photos import tiny_backbone, write_photos
 from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Options, Shape
 from hiergen.runtime import Degrading, Training, degrade, load, train
-from hiergen.runtime.degrading.annotation import ILLEGAL, deepest_right
-from hiergen.runtime.degrading.distortions import add_noise, blur, cut_out, distort
-from hiergen.runtime.degrading.landmarks import Landmarks
+from hiergen.runtime.papers.degrading.annotation import ILLEGAL, deepest_right
+from hiergen.runtime.papers.degrading.distortions import (
+    add_noise,
+    blur,
+    cut_out,
+    distort,
+)
+from hiergen.runtime.papers.degrading.landmarks import Landmarks
 from hiergen.runtime.settings import DISTORTIONS
 
 WHITE = Image.new("RGB", (200, 100), "white")
@@ -108,7 +113,11 @@ def home(tmp_path_factory):
     write_photos(folder / "photos", dict.fromkeys(LABELS, 3), seed=1)
     settings = Training(backbone=tiny_backbone(folder / "vit"))
     train(
-        folder / "known", folder / "run", None, Options(shape=Shape("flat")), settings
+        folder / "known",
+        folder / "run",
+        None,
+        Options(shape=Shape(head="flat")),
+        settings,
     )
     return folder
 
@@ -164,7 +173,7 @@ def test_groups_and_copies_of_one_file_stay_together(home, tmp_path):
     listed = zip((*apples, twin), ("nest", "nest", "", ""), strict=True)
     lines = "".join(f"{path},apple,{group}\n" for path, group in listed)
     (tmp_path / "list.csv").write_text("path,label,group\n" + lines)
-    settings = Degrading(("downsample",))
+    settings = Degrading(distortions=("downsample",))
     degrade(tmp_path / "list.csv", tmp_path / "out", home / "run", settings)
     groups = [row["group"] for row in table_of(tmp_path / "out")]
     assert groups[0] == groups[1] == groups[3] != groups[2]
@@ -175,7 +184,7 @@ def test_it_gives_up_on_a_photo_that_is_never_right(home, tmp_path):
     shutil.move(
         tmp_path / "photos/tool/saw/000.jpg", tmp_path / "photos/fruit/pear/x.jpg"
     )
-    settings = Degrading(("downsample",), attempts=3)
+    settings = Degrading(distortions=("downsample",), attempts=3)
     made = degrade(tmp_path / "photos", tmp_path / "out", home / "run", settings)
     assert (made.given_up, made.redrawn, made.levels) == (1, 2, {2: 11})
     assert len(list(tmp_path.glob("out/degraded/*"))) == 11
@@ -195,7 +204,7 @@ def test_masks_follow_the_parts_when_a_large_photo_is_scaled_down(home, tmp_path
         "Path;X;Y;Width;Height\nphotos\\apple\\large.png;1400;0;200,5;200\n"
     )
     parts.write_text("path,part,x,y\napple/large.png,beak,1500,100\n")
-    settings = Degrading(("cutout",), boxes, parts)
+    settings = Degrading(distortions=("cutout",), boxes=boxes, parts=parts)
     degrade(tmp_path / "photos", tmp_path / "out", home / "run", settings)
     mask = masked(Image.open(next(tmp_path.glob("out/degraded/*"))))
     assert mask.shape == (448, 896)

@@ -5,13 +5,13 @@ import pytest
 from small_ontologies import tree_of
 
 from hiergen.compiler.errors import HiergenError
+from hiergen.runtime.encoders.words import sentence_vectors
 from hiergen.runtime.label_vectors import (
     DEFAULT_ENCODER,
     as_words,
     embed_labels,
     to_width,
 )
-from hiergen.runtime.sentences import SentenceEncoder
 
 GLOVE = "the 9 9 9\nred 2 0 0\nfox 0 2 0\nfox news 7 7 7\nowl 0 0 2\nanimal 1 1 1\n"
 TREE = tree_of("r>animal>Red_Fox; animal>002.Owl")
@@ -81,7 +81,7 @@ def test_a_faulty_file_is_refused(tmp_path, text, message):
 def test_a_missing_file_or_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(HiergenError, match="there is no such file"):
         embed_labels(TREE, "vectors/glove.6B.50d.txt")
-    with pytest.raises(HiergenError, match="not a BERT sentence encoder"):
+    with pytest.raises(HiergenError, match="cannot be loaded as a sentence encoder"):
         embed_labels(TREE, tmp_path)
 
 
@@ -95,16 +95,17 @@ def test_another_width_keeps_the_geometry(width):
 
 
 def test_the_default_encoder_gives_the_published_model_s_vectors():
-    try:
-        encoder = SentenceEncoder(DEFAULT_ENCODER)
-    except HiergenError as error:
-        pytest.skip(str(error))
-    vectors = encoder(["Laysan Albatross", "Diomedeidae", "dog", "🐦"])
-    # The mean of the last hidden state that transformers' BertModel gives.
+    vectors = sentence_vectors(
+        DEFAULT_ENCODER, ["Laysan Albatross", "Diomedeidae", "dog", "🐦"]
+    )
+    # The mean of the last hidden state that transformers' BertModel gives, which
+    # the model then scales to a length of 1.
     expected = [
         [-0.05090, 0.08962, -0.27893],
         [-0.43523, 0.23828, 0.47950],
         [-0.35726, 0.09542, 0.04803],
     ]
-    assert vectors[:3, :3] == pytest.approx(np.array(expected), abs=1e-4)
+    ratios = vectors[:3, :3] / expected
+    assert ratios == pytest.approx(ratios.mean(1, keepdims=True).repeat(3, 1), rel=1e-3)
+    assert np.linalg.norm(vectors[:3], axis=1) == pytest.approx(1)
     assert np.isnan(vectors[3]).all()

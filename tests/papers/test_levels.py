@@ -8,10 +8,10 @@ from small_runs import write_features, write_taxonomy
 
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
-from hiergen.runtime.calibration import HeldOut
-from hiergen.runtime.fitting.levels import best_threshold, fit_level_predictor
+from hiergen.runtime.calibration.held_out import HeldOut
 from hiergen.runtime.heads import build_head
 from hiergen.runtime.metrics import at_levels, chain_overlap
+from hiergen.runtime.papers.levels import best_threshold, fit_level_predictor
 
 DEPTHS = np.array(TREE.depths)
 

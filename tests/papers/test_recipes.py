@@ -12,9 +12,9 @@ from hiergen.compiler.plan import plan
 from hiergen.runtime import load
 from hiergen.runtime.examples import Examples
 from hiergen.runtime.fitting import FitSettings, fit
-from hiergen.runtime.fitting.recipes import paper_recipe
-from hiergen.runtime.fitting.tokens import Tokens, class_tokens
 from hiergen.runtime.heads import as_input, build_head
+from hiergen.runtime.papers.recipes import paper_recipe
+from hiergen.runtime.papers.tokens import Tokens, class_tokens
 
 SGCA = plan(TREE, Shape(head="sgca", width=16))
 
@@ -69,7 +69,7 @@ def test_the_paper_s_held_out_rows_are_unseen_and_the_seed_fixes_the_head():
     noise = np.random.default_rng(0).normal(size=(120, 200))
     rows, blueprint = (
         Examples(noise, examples(0).targets),
-        plan(TREE, Shape("flat", True)),
+        plan(TREE, Shape(head="flat", paper=True)),
     )
     fits = [fit(blueprint, rows, settings=FitSettings(s, epochs=10)) for s in (0, 0, 1)]
     weights = [fitted.head.direct.weight for fitted in fits]
@@ -175,7 +175,7 @@ def test_without_levels_no_untrained_predictor_sets_the_answers(train, tmp_path)
     ("options", "message"),
     [
         (("--level-predictor",), "has no levels"),
-        (("--head", "flat"), "Only an sgca head reads --label-vectors"),
+        (("--head", "flat"), "--label-vectors would do nothing without --head sgca"),
         (("--epochs", 0), "--epochs"),
     ],
 )

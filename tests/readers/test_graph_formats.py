@@ -88,7 +88,7 @@ def test_owl_restrictions_are_followed_when_asked_for(tmp_path):
     assert paths(read_saved(tmp_path, "a.ttl", OWL)) == ["Axon", "Cell>Neuron"]
     ontology = read_saved(tmp_path, "a.ttl", OWL, relations=("part_of",))
     assert paths(ontology) == ["Cell>Neuron>Axon"]
-    with pytest.raises(HiergenError, match=r"--relations one of:.*P50"):
+    with pytest.raises(HiergenError, match=r"`relations` one of:.*P50"):
         read_saved(tmp_path, "a.ttl", OWL, relations=("eats",))
 
 
@@ -140,5 +140,5 @@ def test_ncbi_dumps(tmp_path):
     assert class_ids(ontology) == ["9"]
     assert (ontology.names, ontology.ranks) == ({"9": "Homo"}, {"9": "genus"})
     assert ontology.aliases == {"9": ("human",)}
-    with pytest.raises(HiergenError, match="--names"):
+    with pytest.raises(HiergenError, match="`names`"):
         read_saved(tmp_path, "names.dmp", names.read_text())

@@ -39,8 +39,8 @@ def test_folders_that_are_no_hierarchy(tmp_path):
     with pytest.raises(HiergenError, match="splits"):
         read(tmp_path)
     (tmp_path / "train/cat/again").symlink_to(tmp_path / "train")
-    with pytest.raises(HiergenError, match="leads back up"):
-        read(tmp_path / "train")
+    (tmp_path / "train/cat/up").symlink_to(tmp_path)
+    assert list(read(tmp_path / "train").parents) == ["cat"]
 
 
 @pytest.mark.parametrize(

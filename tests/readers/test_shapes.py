@@ -209,5 +209,5 @@ def test_layouts_that_resemble_another(tmp_path, name, text, expected):
     ],
 )
 def test_tables_that_hold_no_hierarchy(tmp_path, text):
-    with pytest.raises(HiergenError, match="--columns"):
+    with pytest.raises(HiergenError, match="`columns`"):
         read_saved(tmp_path, "a.csv", text)

@@ -1,10 +1,11 @@
 import pytest
 import torch
-from small_runs import CLASSES, write_taxonomy
+from small_runs import CLASSES, classify, write_taxonomy
 from tiny_photos import tiny_backbone, write_photos
 
 from hiergen.runtime import load
-from hiergen.runtime.backbone import Backbone, pretrained_classifier
+from hiergen.runtime.encoders.photos.backbone import Backbone
+from hiergen.runtime.encoders.photos.classifier import pretrained_classifier
 
 ORDER = CLASSES[::-1]
 
@@ -35,13 +36,13 @@ def test_the_top_class_stays_the_models(adopt, tmp_path, calibrated):
     assert run.tree.ids[: len(ORDER)] == ORDER
     assert (run.calibration is not None and run.calibration.guaranteed) == calibrated
     model = timm.create_model(f"local-dir:{tmp_path / 'model'}", pretrained=True).eval()
-    backbone, pixels = Backbone(run.backbone), torch.rand(16, 3, 32, 32)
+    backbone, pixels = Backbone(run.encoder.spec), torch.rand(16, 3, 32, 32)
     with torch.no_grad():
-        outputs = run.classify(backbone(pixels))
+        outputs = classify(run, backbone(pixels))
         logits = model(backbone.normalise(pixels))
     torch.testing.assert_close(outputs["logits"].cpu(), logits, atol=1e-3, rtol=1e-3)
     assert outputs["class_index"].tolist() == logits.argmax(1).tolist()
-    assert pretrained_classifier(run.backbone).labels is None
+    assert pretrained_classifier(run.encoder.spec).labels is None
 
 
 @pytest.mark.parametrize(

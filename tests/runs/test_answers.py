@@ -12,9 +12,8 @@ from small_runs import transparent_run
 from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
-from hiergen.runtime import save
-from hiergen.runtime.ranking import expected_distance
-from hiergen.runtime.scope import depths_of_rank
+from hiergen.runtime.run.ranking import expected_distance
+from hiergen.runtime.run.scope import depths_of_rank
 
 #                 cat   oak   dog   rock  gull  fir
 LIKELY_CAT = np.log([0.45, 0.02, 0.35, 0.03, 0.14, 0.01])
@@ -102,7 +101,8 @@ def test_answers_at_a_rank():
     [
         (np.zeros((2, 7)), "7 features a row, but the head reads 6"),
         (np.full((2, 6), np.nan), "NaN"),
-        ([[0.0] * 6], "one array of features"),
+        ([[0.0] * 6, "cat.jpg"], "one array of features"),
+        ([[0.0] * 6, [0.0]], "of one length"),
     ],
 )
 def test_bad_features(features, message):
@@ -121,13 +121,13 @@ def test_ctrl_c_says_so(hiergen, monkeypatch):
     def interrupt(folder):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("hiergen.runtime.run_format.load", interrupt)
+    monkeypatch.setattr("hiergen.runtime.run.run.load", interrupt)
     outcome = hiergen("predict", "run", "photo.jpg")
     assert (outcome.status, outcome.err) == (130, "Interrupted.\n")
 
 
 def test_json_lines_keep_the_order_and_the_ids(hiergen, tmp_path):
-    save(transparent_run(), tmp_path / "run")
+    transparent_run().save(tmp_path / "run")
     np.savez(tmp_path / "in.npz", features=[SPLIT, LIKELY_CAT], ids=["b", "a"])
     outcome = hiergen("predict", tmp_path / "run", tmp_path / "in.npz", "--json")
     first, second = map(json.loads, outcome.out.splitlines())
@@ -141,13 +141,17 @@ def test_json_lines_keep_the_order_and_the_ids(hiergen, tmp_path):
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(hiergen, tmp_path):
-    names = {"cat": '=HYPERLINK("x")', "mammal": "a;=1\r@2\x1b[2J", "animal": "-x"}
+    names = {
+        "cat": '=HYPERLINK("x")',
+        "mammal": "a;=1\r@2\x1b[2J\u202e",
+        "animal": "-x\xa0y",
+    }
     blueprint = dataclasses.replace(BLUEPRINTS["flat"], tree=tree_of(PARENTS, names))
-    save(transparent_run(blueprint), tmp_path / "run")
+    transparent_run(blueprint).save(tmp_path / "run")
     np.savez(tmp_path / "in.npz", features=[LIKELY_CAT], ids=["+1"])
     command = ("predict", tmp_path / "run", tmp_path / "in.npz")
     (row,) = csv.DictReader(io.StringIO(hiergen(*command, "--csv").out, newline=""))
     assert (row["input"], row["class_name"]) == ("'+1", "'" + names["cat"])
-    assert row["answer_name"] == names["mammal"]
-    assert row["chain"].startswith("'-x > ")
+    assert row["answer_name"] == r"a;=1\r@2\x1b[2J\u202e"
+    assert row["chain"].startswith("'-x\xa0y > ")
     assert "\x1b" not in hiergen(*command).out

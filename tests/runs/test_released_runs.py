@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from small_runs import classify
 from tiny_photos import write_photos
 
 from hiergen.runtime import load
-from hiergen.runtime.run_format import FORMAT
+from hiergen.runtime.run.format import FORMAT
 
 RELEASED = Path(__file__).with_name("released")
 RUNS = sorted(RELEASED.glob("*/*"))
@@ -26,7 +27,7 @@ def test_the_current_format_has_its_runs():
 def test_it_predicts_the_same(folder):
     run, outputs = load(folder), load_file(folder / "expected.safetensors")
     inputs = outputs.pop("inputs")
-    found = {name: run.classify(inputs)[name].cpu() for name in outputs}
+    found = {name: classify(run, inputs)[name].cpu() for name in outputs}
     torch.testing.assert_close(found, outputs, atol=1e-4, rtol=1e-4)
     predictions = run.predict(inputs)
     assert json.loads((folder / "expected.json").read_text()) == {

@@ -7,28 +7,30 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from small_heads import WIDTH, every_head, inputs_for
-from small_runs import transparent_run
+from small_runs import classify, run_on_features, transparent_run
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime import Run, load, save
+from hiergen.runtime import load
 from hiergen.runtime.heads import build_head
 
 
 @pytest.fixture
 def folder(tmp_path):
-    save(transparent_run(), tmp_path / "run")
+    transparent_run().save(tmp_path / "run")
     return tmp_path / "run"
 
 
 @every_head
 def test_a_run_and_its_own_head_file_compute_the_same(blueprint, tmp_path):
-    run = Run(blueprint, build_head(blueprint, WIDTH), label_map={"kitty": "cat"})
+    run = run_on_features(
+        blueprint, build_head(blueprint, WIDTH), label_map={"kitty": "cat"}
+    )
     run.head.temperature.fill_(1.7)
-    save(run, tmp_path)
+    run.save(tmp_path)
     loaded, inputs = load(tmp_path), inputs_for(blueprint)
     assert (loaded.blueprint, loaded.label_map) == (blueprint, run.label_map)
-    expected = run.classify(inputs)
-    torch.testing.assert_close(loaded.classify(inputs), expected, check_device=False)
+    expected = classify(run, inputs)
+    torch.testing.assert_close(classify(loaded, inputs), expected, check_device=False)
     taken_away = runpy.run_path(str(tmp_path / "head.py"))["Head"](WIDTH)
     taken_away.load_state_dict(load_file(tmp_path / "weights.safetensors"))
     torch.testing.assert_close(taken_away.classify(inputs), expected)
@@ -43,11 +45,11 @@ def test_loading_runs_nothing_from_the_folder_and_needs_no_black(folder, monkeyp
 def test_only_force_replaces_a_run_and_other_files_stay(folder):
     (folder / "notes.txt").write_text("mine")
     with pytest.raises(HiergenError, match="already holds a run"):
-        save(transparent_run(), folder)
+        transparent_run().save(folder)
     (folder / "run.json").unlink()
     with pytest.raises(HiergenError, match="not empty"):
-        save(transparent_run(), folder)
-    save(transparent_run(), folder, force=True)
+        transparent_run().save(folder)
+    transparent_run().save(folder, force=True)
     assert (folder / "notes.txt").read_text() == "mine"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime.storage import current, write_together
+from hiergen.runtime.run.storage import current, write_together
 
 NAMES = ("a", "b", "c")
 

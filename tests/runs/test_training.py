@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from small_runs import CLASSES, write_features, write_taxonomy
+from small_runs import CLASSES, classify, write_features, write_taxonomy
 from tiny_photos import tiny_backbone, write_photos
 
 from hiergen.compiler.errors import HiergenError
@@ -61,7 +61,7 @@ def test_a_generated_head_takes_the_weights(hiergen, data, tmp_path):
     head.load_state_dict(run.head.state_dict())
     assert module["CLASSES"] == CLASSES[::-1]
     inputs = torch.randn(3, 24)
-    torch.testing.assert_close(head(inputs), run.classify(inputs)["logits"].cpu())
+    torch.testing.assert_close(head(inputs), classify(run, inputs)["logits"].cpu())
 
 
 def test_training_rows_never_count_as_calibration(data, tmp_path, caplog):
@@ -80,7 +80,7 @@ def test_training_rows_never_count_as_calibration(data, tmp_path, caplog):
     ("options", "message"),
     [
         (("--accuracy", "95"), "between 0 and 1"),
-        (("--backbone", "resnet18"), "already holds features"),
+        (("--backbone", "resnet18"), "holds features, and not photos"),
         (("--background", "blank"), '"blank" is unknown'),
         (("--val", "missing.npz"), "no such file"),
     ],
@@ -90,7 +90,3 @@ def test_a_mistake_leaves_no_run(hiergen, data, tmp_path, options, message):
     outcome = hiergen("train", data[0], "-o", folder, "--ontology", data[1], *options)
     assert (outcome.status, folder.exists()) == (1, False)
     assert message in outcome.err
-
-
-def test_features_need_a_hierarchy(hiergen, data, tmp_path):
-    assert "--ontology" in hiergen("train", data[0], "-o", tmp_path / "run").err

@@ -86,7 +86,7 @@ def test_one_process_writes_and_reports(runs):
     assert process.stderr.count("Epoch 2/2") == process.stderr.count("Saved") == 1
     assert process.stdout.count("held-out") == 1
     assert "Warning" not in process.stderr
-    assert load(two / "run").backbone.finetuned
+    assert load(two / "run").encoder.spec.finetuned
 
 
 def test_a_broken_photo_stops_every_process_with_its_name(tmp_path):

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from small_runs import classify
 from tiny_photos import write_photos
 from tiny_training import COUNTS, keep_last_epoch, read_log, saved_weights, tiny_job
 
 from hiergen.runtime import load
-from hiergen.runtime.backbone import Backbone, describe_backbone
-from hiergen.runtime.data import read_inputs
-from hiergen.runtime.finetuning import learner
-from hiergen.runtime.finetuning.batches import random_crop
-from hiergen.runtime.photos import Preprocessing
+from hiergen.runtime.data.sources import read_inputs
+from hiergen.runtime.encoders.photos.backbone import Backbone, describe_backbone
+from hiergen.runtime.encoders.photos.preprocessing import Preprocessing
+from hiergen.runtime.fitting.finetuning import learner
+from hiergen.runtime.fitting.finetuning.batches import random_crop
 
 SGCA = ["--head", "sgca", "--label-vectors", "random", "--width", "8"]
 
@@ -44,12 +45,12 @@ def test_finetuning_learns_what_frozen_features_hide(tmp_path, hiergen):
     assert [row["rows"] for row in log] == ["0"] + ["160"] * 10
     assert min(losses) < 0.9 * losses[0]
     assert run.record["fit"]["best_epoch"] == np.argmin(losses)
-    assert run.backbone.finetuned and len(run.calibration.scores) == 120
+    assert run.encoder.spec.finetuned and len(run.calibration.scores) == 120
     assert not (tmp_path / "run" / "checkpoint.safetensors").exists()
 
     # The saved run is the best epoch, and its temperature is that epoch's.
     photos = sorted((tmp_path / "val").rglob("*.jpg"))
-    logits = run.classify(run.features(read_inputs(photos)))["logits"]
+    logits = classify(run, run.encode(read_inputs(photos)).features)["logits"]
     targets = torch.tensor([run.tree.ids.index(p.parent.name) for p in photos])
     loss = run.head.loss(logits / run.head.temperature, targets.to(logits.device))
     assert float(loss) == pytest.approx(min(losses), rel=0.03)
@@ -88,7 +89,7 @@ def test_the_frozen_run_is_kept_if_no_epoch_beats_it(tmp_path, hiergen, job):
     options = ["--finetune", "--epochs", 1, "--learning-rate", 10]
     assert "No epoch beat" in hiergen(*easy, *options, "-o", tmp_path / "tuned").err
     frozen, tuned = load(tmp_path / "frozen"), load(tmp_path / "tuned")
-    assert tuned.backbone == frozen.backbone
+    assert tuned.encoder.spec == frozen.encoder.spec
     torch.testing.assert_close(tuned.head.state_dict(), frozen.head.state_dict())
 
 
@@ -130,8 +131,8 @@ def test_options_that_cannot_work_are_refused(tmp_path, hiergen, job):
     np.savez(tmp_path / "a.npz", features=np.eye(2), labels=["apple", "pear"])
     features = ["train", tmp_path / "a.npz", "--ontology", job[1]]
     for command, message in [
-        ([*features, "--finetune"], "needs photos"),
-        ([*job, "--learning-rate", 0.1], "Add --finetune"),
+        ([*features, "--finetune"], "holds features, and not photos"),
+        ([*job, "--learning-rate", 0.1], "without --finetune"),
         ([*job, "--finetune", "--batch-size", 0], "--batch-size must be"),
         ([*job, "--finetune", "--learning-rate", "nan"], "--learning-rate must be"),
     ]:

@@ -10,7 +10,7 @@ import torch
 from tiny_training import keep_last_epoch, read_log, saved_weights, tiny_job
 
 from hiergen.cli.main import main
-from hiergen.runtime.finetuning.learner import Learner
+from hiergen.runtime.fitting.finetuning.learner import Learner
 
 FILES = {
     "run.json",

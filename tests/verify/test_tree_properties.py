@@ -40,13 +40,13 @@ def test_a_tree_keeps_its_classes_and_only_true_edges(ontology, paper, data):
     classes = tree.ids[: tree.root]
     assert classes == (selection.classes or leaves)
 
-    def node_of(place):
-        node = tree.ids[place]
+    def node_of(index):
+        node = tree.ids[index]
         return node if node in graph else node.rpartition("/")[0]
 
-    for place in tree.top_down:
-        node, parent = node_of(place), node_of(tree.parents[place])
-        if tree.parents[place] != tree.root or graph.in_degree(node):
+    for index in tree.top_down:
+        node, parent = node_of(index), node_of(tree.parents[index])
+        if tree.parents[index] != tree.root or graph.in_degree(node):
             assert node == parent or graph.has_edge(parent, node)
     for concept in range(tree.root + 1, len(tree)):
         below = {node_of(concept), *networkx.descendants(graph, node_of(concept))}

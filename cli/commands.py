@@ -1,0 +1,164 @@
+"""Each command: one call of the function of its name, and what it prints."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from csv import QUOTE_NONNUMERIC, writer
+from dataclasses import dataclass
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..api import hierarchies, runs
+from ..api.hierarchies import Check, Compile, Show
+from ..api.runs import Adopt, Degrade, Evaluate, Export, RunArgument, Train
+from ..compiler.declaring import Group, Option
+from ..compiler.errors import HiergenError
+from ..compiler.messages import logger
+from ..compiler.wording import printable
+from ..runtime.settings import Answering
+from .flags import command
+
+log = logger(__name__)
+
+Json = Annotated[bool, Option("Print JSON, for scripts.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Printing(Group):
+    json: Json = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources(Group):
+    source: Annotated[
+        Sequence[str], Option("The hierarchies to check.", argument="SOURCE...")
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predict(Answering):
+    run: RunArgument
+    inputs: Annotated[
+        Sequence[str],
+        Option(
+            "Photos, folders of photos, a CSV of paths, or an .npz of features.",
+            argument="INPUT...",
+        ),
+    ]
+    json: Json = False
+    csv: Annotated[bool, Option("Print CSV.")] = False
+
+
+@command("taxonomy.csv -o head.py", hierarchies.compile, Compile)
+def compile(**options: Any) -> None:
+    from ..compiler.staleness import StaleHead
+
+    try:
+        hierarchies.compile(**options)
+    except StaleHead as stale:
+        differences, remedy = stale.args
+        print(*map(printable, differences.split("\n")), sep="\n")
+        raise HiergenError(remedy) from stale
+
+
+@command("taxonomy.xlsx --plot tree.png", hierarchies.show, Show, Printing)
+def show(json: bool, **options: Any) -> None:
+    overview = hierarchies.show(**options)
+    print(dumps(overview.to_json()) if json else overview)
+
+
+@command("taxonomy.csv --strict", hierarchies.check, Check, Sources)
+def check(source: list[str], **options: Any) -> None:
+    def passes(one: str) -> bool:
+        try:
+            report = hierarchies.check(one, **options)
+        except HiergenError as error:
+            log.error("%s", error)
+            return False
+        print(report, flush=True)
+        if not report and report.mismatch is None:
+            log.error(f"{one} has warnings, and --strict allows none.")
+        return bool(report)
+
+    # A source that fails does not stop the others from being checked.
+    if not all(list(map(passes, source))):
+        raise typer.Exit(1)
+
+
+@command("photos/train --ontology taxonomy.xlsx -o runs/birds", runs.train, Train)
+def train(**options: Any) -> None:
+    from ..runtime.compute import distributed
+    from ..runtime.evaluation.summary_text import describe_answering, describe_held_out
+
+    with distributed.process_group():
+        run = runs.train(**options)
+        if not distributed.is_first():
+            return
+    print(describe_held_out(run.record["held_out"]))
+    print(describe_answering(run.answer_rule()))
+    log.info(f"Saved {options['output']}.")
+
+
+@command("timm/resnet50.a1_in1k -o runs/imagenet", runs.adopt, Adopt)
+def adopt(**options: Any) -> None:
+    runs.adopt(**options)
+    log.info(f"Saved {options['output']}.")
+
+
+@command("runs/birds photos/test --top 3", None, Predict)
+def predict(run: str, json: bool, csv: bool, **options: Any) -> None:
+    """Name each photo or row, as exactly as the run can be sure of."""
+    if json and csv:
+        raise HiergenError("Give --json or --csv, not both.")
+    # Quotes also hold a cell together where a spreadsheet splits at semicolons.
+    table = writer(sys.stdout, lineterminator="\n", quoting=QUOTE_NONNUMERIC)
+    for row, prediction in enumerate(runs.load(run).stream(**options)):
+        if csv:
+            cells = prediction.to_cells()
+            table.writerows([cells.values()] if row else [cells, cells.values()])
+        else:
+            print(dumps(prediction.to_json()) if json else prediction)
+
+
+@command(
+    "runs/birds photos/test --report report.html", runs.evaluate, Evaluate, Printing
+)
+def evaluate(json: bool, **options: Any) -> None:
+    from ..runtime.evaluation.summary_text import format_summary
+
+    summary = runs.evaluate(**options)
+    print(dumps(summary) if json else format_summary(summary))
+    if options["report"] is not None:
+        log.info(f"Wrote {options['report']}.")
+
+
+@command("runs/birds -o birds.onnx", runs.export, Export)
+def export(output: str, **options: Any) -> None:
+    runs.export(output=output, **options)
+    size = Path(output).stat().st_size / 1e6
+    log.info(f"Wrote {output} ({size:.1f} MB). Loaded back, it matches the run.")
+
+
+@command("photos/train --annotator runs/birds -o degraded", runs.degrade, Degrade)
+def degrade(**options: Any) -> None:
+    made = runs.degrade(**options)
+    total = sum(made.levels.values())
+    print(f"{made.table}: {total:,} photos with model-labelled levels")
+    for level, count in made.levels.items():
+        print(f"  level {level}: {count:,} ({count / total:.0%})")
+    print(
+        f"Drew {made.redrawn:,} again, and gave up on {made.given_up:,} after "
+        f"{options['attempts']:,} attempts.\nExamples: {made.sheet}"
+    )
+    paths = made.table, Path(options["annotator"], "head.py")
+    table, hierarchy = (shlex.quote(str(path)) for path in paths)
+    log.info(
+        "A level is a depth in the annotator's hierarchy, so train on that:\n  "
+        f"hiergen train {table} --ontology {hierarchy} --level-predictor -o RUN"
+    )
+
+
+COMMANDS = (train, predict, evaluate, export, adopt, show, compile, check, degrade)

@@ -1,0 +1,1 @@
+"""What a command is given, read into examples: folders, tables, arrays, DataFrames."""

@@ -1,0 +1,71 @@
+"""A DataFrame: of photos' paths, of feature vectors, or of one feature a column."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...compiler.cells import as_text, columns_of
+from ...compiler.errors import HiergenError
+from ...compiler.readers.table import Table
+from ...compiler.wording import some
+from ..examples import Examples
+from .arrays import as_array, read_arrays
+from .columns import GROUP, ID, LABEL, LEVEL
+from .tables import PATH_COLUMNS, read_photo_list
+
+SOURCE = "The DataFrame"
+VECTOR_COLUMNS = ("features", "embedding", "embeddings")
+
+
+def read_frame(frame: Any, labelled: bool) -> Examples:
+    columns = columns_of(frame)
+    # The table finds headings, and numbers the rows from 0 where a file has lines.
+    table = Table(
+        SOURCE, tuple(columns), [[] for _ in columns], list(range(len(frame)))
+    )
+
+    def heading(*spellings: str) -> str | None:
+        return None if (at := table.place(*spellings)) is None else table.header[at]
+
+    if not len(table):
+        raise HiergenError(f"{SOURCE} has no rows.")
+    if labelled:
+        table.require(*LABEL)
+    roles = {names[0]: heading(*names) for names in (LABEL, GROUP, LEVEL, ID)}
+    vectors, headings = heading(*VECTOR_COLUMNS), ()
+    if vectors is None and (paths := heading(*PATH_COLUMNS)):
+        for name in filter(None, (paths, *roles.values())):
+            table.columns[table.header.index(name)] = as_text(columns[name])
+        return read_photo_list(table, Path(), labelled)
+    if vectors is None:
+        others = {name: c for name, c in columns.items() if name not in roles.values()}
+        headings = _numeric_headings(others, labelled)
+        features = np.column_stack([columns[name] for name in headings])
+    else:
+        features = as_array(list(columns[vectors]))
+    arrays = {role: columns[name] for role, name in roles.items() if name}
+    arrays["features"] = features
+    if "label" in arrays:
+        arrays["labels"] = arrays.pop("label")
+    examples = read_arrays(SOURCE, list(arrays), arrays.__getitem__, labelled)
+    return replace(examples, headings=headings)
+
+
+def _numeric_headings(columns: Mapping[str, Any], labelled: bool) -> tuple[str, ...]:
+    """To predict, other columns do no harm: a run takes its own by their headings."""
+    numeric = tuple(name for name, c in columns.items() if c.dtype.kind in "fiub")
+    others = [f'"{name}"' for name in columns if name not in numeric]
+    if not numeric or (labelled and others):
+        fault = (
+            f"has other columns than numbers: {some(others)}"
+            if others
+            else "has no features"
+        )
+        raise HiergenError(
+            f'{SOURCE} {fault}. Beside "label", "group", "level" and "id", give a '
+            '"path" column of photos, a "features" column of vectors, or only numbers.'
+        )
+    return numeric

@@ -1,0 +1,62 @@
+"""A table that lists photos."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from unicodedata import normalize
+
+from ...compiler.errors import HiergenError
+from ...compiler.readers.table import Table
+from ..examples import Examples
+from .columns import LABEL, Locate, with_labels
+from .folders import photo_examples
+
+PATH_COLUMNS = ("path", "file_path", "file_name", "image_path")
+
+
+def read_photo_list(table: Table, folder: Path, labelled: bool) -> Examples:
+    """Relative paths start from `folder`, or else all from the current one."""
+
+    def locate(row: int) -> str:
+        return f"{table.source}:{table.lines[row]}"
+
+    bare_list = not labelled and not table.header and len(table.columns) == 1
+    names = table.columns[0] if bare_list else table.require(*PATH_COLUMNS)
+    examples = photo_examples(table.source, _find_all(names, folder, locate), names)
+    if not labelled:
+        return examples
+    labels = table.require(*LABEL)
+    if table.delimiter and not table.header[-1]:
+        extra = table.columns[-1]
+        if cell := next(filter(None, extra), None):
+            raise HiergenError(
+                f'{locate(extra.index(cell))}: "{cell}" is in a column with no '
+                "heading. Name the column, or put quotes around the cell that it is "
+                "part of."
+            )
+    return with_labels(examples, labels, table.find, locate)
+
+
+def _find_all(names: Sequence[str], folder: Path, locate: Locate) -> list[Path]:
+    photos = [listed_photo(name, folder) for name in names]
+    if not all(photos) and all(here := [listed_photo(name, Path()) for name in names]):
+        photos = here
+    if missing := [row for row, photo in enumerate(photos) if photo is None]:
+        lines = [f'{locate(row)}: no photo at "{names[row]}".' for row in missing[:10]]
+        raise HiergenError(
+            "\n".join(lines)
+            + f"\n{len(missing):,} of {len(names):,} photos are missing. Correct or "
+            f"remove those rows. Relative paths start from {folder.absolute()}."
+        )
+    return list(filter(None, photos))
+
+
+def listed_photo(name: str, folder: Path) -> Path | None:
+    # Lists travel: Windows writes backslashes, and macOS decomposes accents.
+    portable = os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+    for spelling in (name, normalize("NFC", portable), normalize("NFD", portable)):
+        with suppress(OSError):
+            if (folder / spelling).is_file():
+                return folder / spelling
+    return None

@@ -1,0 +1,1 @@
+"""From rows to features. Past here, nothing knows what kind of row it was."""

@@ -1,0 +1,238 @@
+"""A timm model that turns photos into features, and the record that identifies it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ....compiler.errors import HiergenError
+from ....compiler.files import replacing
+from ...compute.torch_state import seeded
+from ..cache import cache_path
+from ..protocol import Weights
+from .preprocessing import Preprocessing
+from .weights import FOLDER, Pretrained, find_config, find_pretrained
+
+DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+# DINOv2's own 518 px costs seven times as much, and most of its training was at 224.
+DINOV2_SIZE = 224
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    """Everything that decides a photo's features."""
+
+    name: str
+    preprocessing: Preprocessing
+    weight_hash: str
+    width: int
+    tokens: int = 0
+    """Tokens for each photo, the pooled one first. 0 means pooled features alone."""
+    finetuned: bool = False
+    """The weights are a run's own, and not the published ones."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one photo's features."""
+        return (self.tokens, self.width) if self.tokens else (self.width,)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """How features are stored. Tokens take hundreds of times the room."""
+        return np.dtype(np.float16 if self.tokens else np.float32)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        fields: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in record["preprocessing"].items()
+        }
+        return cls(**{**record, "preprocessing": Preprocessing(**fields)})
+
+    def with_weights(self, weights: Weights) -> Self:
+        """The spec of this backbone once fine-tuned to `weights`."""
+        return replace(self, weight_hash=_hash_tensors(weights), finetuned=True)
+
+
+class Backbone(nn.Module):
+    """[batch, 3, height, width] of RGB from 0 to 1 -> [batch, *spec.shape].
+
+    It is built in fp32, on the CPU and in eval mode. `weights` is the state dict of a
+    fine-tuned Backbone, and is needed exactly when `spec.finetuned`.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: BackboneSpec, weights: Weights | None = None) -> None:
+        super().__init__()
+        self.spec = spec
+        self.with_tokens = spec.tokens > 0
+        pretrained = verify_weights(spec, weights)
+        self.model = create_model(spec.name, spec.preprocessing.size, pretrained)
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(spec.preprocessing, name)).view(3, 1, 1)
+            self.register_buffer(name, values, persistent=False)
+        if weights is not None:
+            self.load_state_dict(weights)
+        self.eval()
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        return (pixels - self.mean) / self.std
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = self.normalise(pixels)
+        return _tokens(self.model, images) if self.with_tokens else self.model(images)
+
+
+def as_pixels(crops: Tensor) -> Tensor:
+    """A Backbone's input from uint8 crops. In memory it stays channels last."""
+    return crops.permute(0, 3, 1, 2).float().div_(255)
+
+
+def _tokens(model: Any, images: Tensor) -> Tensor:
+    tokens = model.forward_features(images)
+    pooled = model.forward_head(tokens, pre_logits=True)
+    patches = tokens[:, getattr(model, "num_prefix_tokens", 0) :]
+    return torch.cat([pooled.unsqueeze(1), patches], dim=1)
+
+
+def describe_backbone(
+    name: str = DEFAULT_BACKBONE, image_size: int | None = None, *, tokens: bool = False
+) -> BackboneSpec:
+    """The spec of a pretrained model, whose weights are downloaded if need be.
+
+    The answer is cached, so that a job whose features are cached never imports timm.
+    """
+    pretrained = find_pretrained(name)
+    weight_hash = pretrained.hash()
+    question = (pretrained.name, weight_hash, image_size, tokens, version("timm"))
+    path = cache_path("backbones", question).with_suffix(".json")
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return BackboneSpec.from_json(json.loads(path.read_bytes()))
+    spec = _measure(pretrained.name, weight_hash, image_size, tokens)
+    with suppress(HiergenError), replacing(path) as scratch:
+        scratch.write_text(json.dumps(spec.to_json()))
+    return spec
+
+
+def _measure(
+    name: str, weight_hash: str, side: int | None, tokens: bool
+) -> BackboneSpec:
+    config = _timm_config(name)[1]
+    side = side or (DINOV2_SIZE if "dinov2" in config["architecture"] else None)
+    size = (side, side) if side else tuple(config["input_size"][1:])
+    preprocessing = Preprocessing(
+        size=(size[0], size[1]),
+        crop_pct=config["crop_pct"],
+        crop_mode=config["crop_mode"],
+        interpolation=config["interpolation"],
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+    )
+    images = torch.zeros(1, 3, *size)
+    try:
+        model = create_model(name, preprocessing.size, None)
+        with torch.inference_mode():
+            width = model(images).shape[1]
+    except (AssertionError, RuntimeError, ValueError, ZeroDivisionError) as error:
+        raise HiergenError(
+            f"{name} cannot take photos of {size[1]} x {size[0]} px: {error}\n"
+            f"Choose another --image-size. Its own is {config['input_size'][1]}."
+        ) from error
+    try:
+        with torch.inference_mode():
+            count = _tokens(model, images).shape[1] if tokens else 0
+    except RuntimeError as error:
+        raise HiergenError(
+            f"{name} does not give tokens, which this head attends to. Choose a "
+            f"vision transformer as --backbone, such as {DEFAULT_BACKBONE}."
+        ) from error
+    return BackboneSpec(name, preprocessing, weight_hash, width, count)
+
+
+def verify_weights(spec: BackboneSpec, weights: Weights | None) -> Pretrained | None:
+    """Refuse weights other than the spec's. Return the published ones, if in use."""
+    if spec.finetuned or weights is not None:
+        if weights is None or _hash_tensors(weights) != spec.weight_hash:
+            raise HiergenError(
+                f"The fine-tuned weights of {spec.name} are missing or damaged. "
+                "Restore the run from a copy, or train it again."
+            )
+        return None
+    pretrained = find_pretrained(spec.name)
+    if pretrained.hash() != spec.weight_hash:
+        raise HiergenError(
+            f"{pretrained.weights}: these are not the weights of {spec.name} that the "
+            f"run was trained on (SHA-256 {spec.weight_hash[:12]}...), so its answers "
+            "would be wrong. Restore those weights, or train again."
+        )
+    return pretrained
+
+
+def _hash_tensors(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def _timm_config(name: str) -> tuple[str, dict[str, Any]]:
+    """What to ask timm for so that it stays off the network, and the model's config."""
+    from timm.models import PretrainedCfg, get_pretrained_cfg
+
+    path = find_config(name)
+    try:
+        if path is None:
+            known = get_pretrained_cfg(name, allow_unregistered=False)
+            return name, asdict(known or PretrainedCfg())
+        saved = json.loads(path.read_bytes())
+        config = asdict(PretrainedCfg()) | saved.get("pretrained_cfg", {}) | saved
+        return f"{FOLDER}{path.parent}", config | {
+            "architecture": saved["architecture"]
+        }
+    except (RuntimeError, ValueError, KeyError) as error:
+        raise HiergenError(
+            f"{name} is not a model that timm {version('timm')} knows. "
+            "Choose a timm model, or upgrade timm."
+        ) from error
+
+
+def create_model(
+    name: str,
+    size: tuple[int, int],
+    pretrained: Pretrained | None,
+    keep_classifier: bool = False,
+) -> Any:
+    import timm
+
+    source, config = _timm_config(name)
+    arguments: dict[str, Any] = {} if keep_classifier else {"num_classes": 0}
+    if config["fixed_input_size"] and size != tuple(config["input_size"][1:]):
+        arguments["img_size"] = size[0] if size[0] == size[1] else size
+    if pretrained and not pretrained.config:
+        arguments["pretrained_cfg_overlay"] = {
+            "file": str(pretrained.weights),
+            "custom_load": pretrained.weights.suffix == ".npz",
+        }
+    with seeded(0):
+        try:
+            return timm.create_model(source, bool(pretrained), **arguments).eval()
+        except Exception as error:  # Each format of weights has errors of its own.
+            if pretrained is None:
+                raise
+            raise HiergenError(
+                f"{pretrained.weights}: timm cannot load these weights into {name}: "
+                f"{str(error).splitlines()[0]}\nDelete the file and fetch it again."
+            ) from error

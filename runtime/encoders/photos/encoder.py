@@ -1,0 +1,101 @@
+"""The encoder of photos."""
+
+import io
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ....compiler.wording import last_two_steps
+from ...compute.torch_state import seeded
+from ...examples import Examples, Kind
+from ..extraction import Batch, extract, reported
+from ..features import SAMPLE_ROWS, ReadyFeatures
+from ..protocol import Front, Preview, Weights
+from .backbone import Backbone, BackboneSpec
+from .decoding import open_photo
+from .inference import Inference
+from .keys import photo_keys
+from .weights import FOLDER
+
+THUMBNAIL = 320
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoEncoder:
+    spec: BackboneSpec
+    weights: Weights | None = field(default=None, repr=False)
+    """Those of a fine-tuned backbone."""
+    _ready: dict[bool, Inference] = field(default_factory=dict, init=False, repr=False)
+
+    kind: ClassVar[Kind] = "photos"
+    _building: ClassVar[threading.Lock] = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.spec.shape
+
+    @property
+    def identity(self) -> object:
+        return replace(self.spec, name="")
+
+    @property
+    def blank(self) -> np.ndarray:
+        return np.empty((0, *self.spec.shape), self.spec.dtype)
+
+    def keys(self, examples: Examples) -> np.ndarray:
+        return photo_keys(examples.inputs)
+
+    def encode(self, examples: Examples) -> np.ndarray:
+        return extract(self, examples)
+
+    def stream(
+        self, examples: Examples, compile: bool = False
+    ) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+        batches = self.batches(examples.inputs, compile)
+        return reported(batches, len(examples), self.kind)
+
+    def batches(self, inputs: np.ndarray, compile: bool = False) -> Iterator[Batch]:
+        # Built on first use and kept, since that takes far longer than a photo.
+        with self._building:
+            if compile not in self._ready:
+                self._ready[compile] = Inference(
+                    self.spec, self.weights, compile=compile or None
+                )
+        return self._ready[compile].batches(inputs.tolist())
+
+    def preview(self, examples: Examples, row: int) -> Preview:
+        image = open_photo(examples.inputs[row], THUMBNAIL)
+        image.thumbnail((THUMBNAIL, THUMBNAIL))
+        # Pillow would carry a JPEG's comment over, which may say where it was taken.
+        image.info.clear()
+        jpeg = io.BytesIO()
+        image.save(jpeg, "JPEG", quality=80)
+        return Preview(last_two_steps(examples.inputs[row]), jpeg.getvalue())
+
+    def front(self, head_only: bool) -> Front:
+        spec = self.spec
+        steps = asdict(spec.preprocessing) | {"channels": "RGB", "range": [0, 1]}
+        if head_only:
+            name = Path(spec.name).name if spec.name.startswith(FOLDER) else spec.name
+            notes = steps | {"backbone": name, "finetuned": spec.finetuned}
+            return replace(ReadyFeatures(spec.shape).front(head_only), notes=notes)
+        mean, _ = steps.pop("mean"), steps.pop("std")
+        steps |= {"border": mean} if steps["crop_mode"] == "border" else {}
+        # To a backbone all fine noise looks alike, but patches of colour do not.
+        with seeded(0):
+            patches, size = torch.rand(SAMPLE_ROWS, 3, 4, 4), spec.preprocessing.size
+        samples = functional.interpolate(patches, size, mode="bilinear")
+        return Front(Backbone(spec, self.weights), "pixels", (3, *size), samples, steps)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"backbone": self.spec.to_json()}

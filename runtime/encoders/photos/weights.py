@@ -1,0 +1,149 @@
+"""Find a timm model's weights. What is on this machine is used without the network."""
+
+import difflib
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from ....compiler.errors import HiergenError
+from ....compiler.messages import logger
+
+log = logger(__name__)
+
+FOLDER, HUB = "local-dir:", "hf-hub:"
+# In timm's order of preference, so that the file hashed is the file loaded.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "pytorch_model.bin",
+    "open_clip_model.safetensors",
+    "open_clip_pytorch_model.bin",
+)
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    """The full name, with timm's tag or prefix."""
+    weights: Path
+    config: Path | None = None
+    """The config.json of a model that timm's registry does not describe."""
+
+    def hash(self) -> str:
+        """SHA-256 of the weights' file, followed by the config if there is one."""
+        with self.weights.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        if self.config:
+            digest.update(self.config.read_bytes())
+        return digest.hexdigest()
+
+
+def find_pretrained(name: str) -> Pretrained:
+    """Locate a model of timm's registry, of the Hugging Face Hub or in a folder."""
+    name = name.strip()
+    folder = Path(name.removeprefix(FOLDER)).expanduser()
+    if name.startswith((FOLDER, "/", ".")) or (folder / "config.json").is_file():
+        config = find_config(f"{FOLDER}{folder.resolve()}")
+        for file in WEIGHT_FILES:
+            if (folder / file).is_file():
+                return Pretrained(f"{FOLDER}{folder.resolve()}", folder / file, config)
+        raise HiergenError(f"{folder}: this folder has no {WEIGHT_FILES[0]}.")
+    name = name.removeprefix(HUB).removeprefix("timm/")
+    if "/" in name:
+        weights = hub_file(name, WEIGHT_FILES)
+        return Pretrained(HUB + name, weights, find_config(HUB + name))
+    # Nearly every model is kept under its own name. Trying that spares importing timm.
+    if "." in name and (weights := _cached_file(f"timm/{name}", WEIGHT_FILES)):
+        return Pretrained(name, weights)
+    return _from_registry(name)
+
+
+def find_config(name: str) -> Path | None:
+    """The config.json that describes the model of this full name, if it needs one."""
+    if name.startswith(HUB):
+        return hub_file(name.removeprefix(HUB), ("config.json",))
+    if not name.startswith(FOLDER):
+        return None
+    config = Path(name.removeprefix(FOLDER)) / "config.json"
+    if not config.is_file():
+        raise HiergenError(
+            f"{config} is missing. A backbone's folder holds config.json and "
+            f"{WEIGHT_FILES[0]}, as timm.models.save_for_hf writes them."
+        )
+    return config
+
+
+def _from_registry(name: str) -> Pretrained:
+    import timm
+    import torch
+
+    try:
+        config = timm.get_pretrained_cfg(name, allow_unregistered=False)
+    except RuntimeError:
+        config = None
+    if config is None:
+        near = difflib.get_close_matches(name, timm.list_pretrained())
+        hint = f" Did you mean {' or '.join(near)}?" if near else ""
+        raise HiergenError(
+            f'timm has no model named "{name}".{hint} '
+            "timm.list_pretrained() gives every name."
+        )
+    name = f"{config.architecture}.{config.tag}" if config.tag else name
+    if config.hf_hub_id:
+        files = (config.hf_hub_filename,) if config.hf_hub_filename else WEIGHT_FILES
+        return Pretrained(name, hub_file(config.hf_hub_id, files))
+    if not isinstance(config.url, str) or not config.url:
+        raise HiergenError(
+            f"timm has no pretrained weights for {name}. "
+            "Choose a model from timm.list_pretrained()."
+        )
+    weights = Path(torch.hub.get_dir(), "checkpoints", config.url.rpartition("/")[2])
+    if not weights.exists():
+        try:
+            weights.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(config.url, str(weights))
+        except OSError as error:
+            raise _not_downloaded(name, error) from error
+    return Pretrained(name, weights)
+
+
+def _cached_file(model: str, files: tuple[str, ...]) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, _, revision = model.partition("@")
+    for file in files:
+        try:
+            path = try_to_load_from_cache(repository, file, revision=revision or None)
+        except ValueError:  # not the name of a repository
+            return None
+        if isinstance(path, str):
+            return Path(path)
+    return None
+
+
+def hub_file(model: str, files: tuple[str, ...]) -> Path:
+    """The first of `files` that a model of the Hub has."""
+    if path := _cached_file(model, files):
+        return path
+    from huggingface_hub import errors, hf_hub_download
+
+    log.info(f"Downloading {model}")
+    repository, _, revision = model.partition("@")
+    for file in files:
+        try:
+            return Path(hf_hub_download(repository, file, revision=revision or None))
+        except errors.LocalEntryNotFoundError as error:
+            raise _not_downloaded(model, error.__cause__ or error) from error
+        except errors.EntryNotFoundError:
+            continue
+        except Exception as error:  # The Hub's errors depend on its HTTP client.
+            raise _not_downloaded(model, error) from error
+    raise HiergenError(f"{model} has no {files[0]}, so it is not a timm model.")
+
+
+def _not_downloaded(model: str, error: BaseException) -> HiergenError:
+    reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return HiergenError(
+        f"The weights of {model} are not on this machine, and downloading them "
+        f"failed: {reason}. Check the name and run this once with a network, or copy "
+        "the Hugging Face cache (~/.cache/huggingface) from a machine that has them."
+    )

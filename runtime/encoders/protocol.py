@@ -1,0 +1,102 @@
+"""What the rest of hiergen may ask of an encoder."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from torch import Tensor, nn
+
+from ...compiler.errors import HiergenError
+from ..examples import Examples, Kind
+
+Weights = Mapping[str, Tensor]
+
+KEY = np.dtype("V16")
+SHOWN_PROBLEMS = 20
+
+
+class Preview(NamedTuple):
+    name: str
+    """Enough to find the row, and nothing that should stay private."""
+    jpeg: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Front:
+    """What stands before the head in an exported graph."""
+
+    module: nn.Module
+    input_name: str
+    shape: tuple[int | None, ...]
+    """Of one input. None is any size."""
+    samples: Tensor
+    """Inputs that would show up a faulty export."""
+    notes: dict[str, Any]
+    """What the caller must do to a row, and nothing that the graph does itself."""
+
+
+class Encoder(Protocol):
+    kind: ClassVar[Kind]
+    """The examples that it reads."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """Of one row's features: [width], or [tokens, width]. None is any number."""
+        ...
+
+    @property
+    def identity(self) -> object:
+        """All that decides its features, wherever its files lie. Its repr is stable."""
+        ...
+
+    @property
+    def weights(self) -> Weights | None:
+        """Those that a run must carry, since nobody has published them."""
+        ...
+
+    def keys(self, examples: Examples) -> np.ndarray:
+        """A KEY for each row, which only rows of the same content share."""
+        ...
+
+    def encode(self, examples: Examples) -> np.ndarray:
+        """Every row's features, from the cache where computing them takes long.
+
+        Under torchrun every process makes this call, and the first gets the rows.
+        """
+        ...
+
+    def stream(
+        self, examples: Examples, compile: bool = False
+    ) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+        """Row numbers and their features, in order, and a batch at a time.
+
+        Rows that cannot be read are skipped, and named in one error at the end.
+        """
+        ...
+
+    def preview(self, examples: Examples, row: int) -> Preview: ...
+
+    def front(self, head_only: bool) -> Front: ...
+
+    def to_json(self) -> dict[str, Any]:
+        """Its entries in a run's manifest."""
+        ...
+
+
+def encoded(encoder: Encoder, examples: Examples) -> Examples:
+    return replace(examples, features=encoder.encode(examples))
+
+
+class UnreadableRows(HiergenError):
+    """Every row of a job that could not be read, so that one pass fixes them all."""
+
+    @classmethod
+    def of(cls, problems: Sequence[str]) -> Self:
+        lines = list(problems[:SHOWN_PROBLEMS])
+        if len(problems) > len(lines):
+            lines.append(f"... and {len(problems) - len(lines):,} more like these.")
+        return cls("\n".join(lines))

@@ -1,0 +1,144 @@
+"""A summary as text for a terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...compiler.wording import counted, printable
+
+MOST_RANKS = 30
+
+
+class Metric(NamedTuple):
+    title: str
+    meaning: str
+    is_share: bool = True
+
+    def show(self, value: float | None) -> str:
+        return percent(value) if self.is_share or value is None else f"{value:.3f}"
+
+
+METRICS = {
+    "top1": Metric("top-1 (Acc_CAT)", "the top class is right"),
+    "within_label": Metric("within label", "the top class is at or below the label"),
+    "top5": Metric("top-5", "the true class is among the top five"),
+    "distance@1": Metric(
+        "distance@1", "height of the common ancestor of the top and true class", False
+    ),
+    "distance@5": Metric("distance@5", "the same, over the top five classes", False),
+    "h_lca": Metric("h_LCA", "the same, over top-1 mistakes alone", False),
+    "n_diff": Metric("N_diff", "the top class has another parent than the true one"),
+    "answer_accuracy": Metric("answer accuracy", "the answer is on the true chain"),
+    "information": Metric(
+        "information", "1 for the right class, 0 for the root or a wrong answer", False
+    ),
+    "sdl": Metric("SDL", "nodes by which the answer and the true chain differ", False),
+    "p_h": Metric("P_H", "share of the answer's chain that is true"),
+    "r_h": Metric("R_H", "share of the true chain that the answer gives"),
+    "acc_con": Metric("Acc_CON", "the chain decoded from the gates is right"),
+    "acc_comb": Metric("Acc_COMB", "that chain and the class are both right"),
+    "mhp": Metric("mhP", "precision of that chain"),
+    "mhr": Metric("mhR", "recall of that chain"),
+    "concept_iou": Metric("concept IoU", "its overlap with the true concepts"),
+    "attribute_iou": Metric("attribute IoU", "overlap with the class's attributes"),
+}
+APART = {
+    "coarse": "with a coarse label, judged only as far down as the label",
+    "unseen": "of classes that were never trained, by their nearest trained ancestor",
+    "background": "of background",
+}
+
+
+def format_summary(summary: Mapping[str, Any]) -> str:
+    """The metrics, the ranks and the worst classes."""
+    answering = summary.get("answering")
+    sections = [describe_answering(answering)] if answering else []
+    if summary["rows"]:
+        sections.append(f"{describe_rows(summary)}\n{_metrics(summary)}")
+    if summary["ranks"][0]["rows"]:
+        sections.append(_ranks(summary["ranks"]))
+    if worst := summary["worst_classes"]:
+        sections.append(_worst_classes(worst))
+    for kind, description in APART.items():
+        if rows := summary.get(kind):
+            heading = f"{counted(rows['rows'], 'row')} {description}"
+            sections.append(f"{heading}\n{_metrics(rows)}")
+    return "\n\n".join(sections)
+
+
+def describe_held_out(summary: Mapping[str, Any]) -> str:
+    if not summary["rows"]:
+        return "No row that names a class could be held out."
+    named = summary["ranks"][-1]["answer_share"]
+    return (
+        f"On {counted(summary['rows'], 'held-out row')}, top-1 is "
+        f"{percent(summary['top1'])}. {percent(summary['answer_accuracy'])} of the "
+        f"answers are right, and {percent(named)} name a class."
+    )
+
+
+def describe_rows(summary: Mapping[str, Any]) -> str:
+    text = f"{counted(summary['rows'], 'row')} labelled with a class"
+    if "background" in summary:
+        text += ", without the background"
+    if summary.get("levels"):
+        text += ". SDL, P_H and R_H are against the level column"
+    return text
+
+
+def describe_answering(answering: Mapping[str, Any]) -> str:
+    if answering["threshold"] is None:
+        return "The level predictor sets the answers."
+    text = f"The threshold is {answering['threshold']:.6g}"
+    if answering["accuracy"] is None:
+        return f"{text}, which is not calibrated."
+    accuracy = "guaranteed" if answering["guaranteed"] else "estimated"
+    return f"{text}, set for {100 * answering['accuracy']:g}% accuracy ({accuracy})."
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _metrics(values: Mapping[str, Any]) -> str:
+    rows = [
+        (metric.title, metric.show(values[key]), metric.meaning)
+        for key, metric in METRICS.items()
+        if key in values
+    ]
+    return _table(rows, "<><")
+
+
+def _ranks(ranks: Sequence[Mapping[str, Any]]) -> str:
+    by_use = sorted(ranks[1:-1], key=lambda rank: -rank["answers"])
+    hidden = {rank["rank"] for rank in by_use[MOST_RANKS - 2 :]}
+    shares = ("accuracy", "answer_share", "answer_accuracy")
+    rows = [
+        (rank["rank"], *(percent(rank[key]) for key in shares))
+        for rank in ranks
+        if rank["rank"] not in hidden
+    ]
+    header = ("rank", "top class right", "share of answers", "answers right")
+    more = f"\n  and {len(hidden):,} ranks with fewer answers" if hidden else ""
+    return f"By rank\n{_table([header, *rows], '<>>>')}{more}"
+
+
+def _worst_classes(classes: Sequence[Mapping[str, Any]]) -> str:
+    header = ("class", "rows", "top-1", "answers right", "most often taken for")
+    rows = [
+        (
+            worst["name"],
+            f"{worst['rows']:,}",
+            percent(worst["top1"]),
+            percent(worst["answer_accuracy"]),
+            worst["taken_for"]["name"],
+        )
+        for worst in classes
+    ]
+    return f"Worst classes\n{_table([header, *rows], '<>>><')}"
+
+
+def _table(rows: Sequence[Sequence[str]], alignments: str) -> str:
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    specs = [f"{side}{width}" for side, width in zip(alignments, widths, strict=True)]
+    return "\n".join("  " + "  ".join(map(format, row, specs)).rstrip() for row in rows)

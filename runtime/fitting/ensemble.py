@@ -1,0 +1,171 @@
+"""The default recipe: fit several members, and weigh them on held-out rows.
+
+No one method wins: LDA does on few rows, the direct path on many, and the
+gated path where no line separates the classes. All of them add up to one head.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...compiler.blueprint import Blueprint
+from ..calibration.held_out import HeldOut
+from ..compute.blocks import blocks
+from ..compute.device import choose_device
+from ..examples import Examples
+from ..heads import Head, build_head
+from .class_counts import class_counts
+from .cross_validation import CrossValidation, choose_folds
+from .members.coarse import refine_labels
+from .members.direct import fit_direct
+from .members.gated import fit_gated, fit_gates
+from .members.lda import LDA
+from .members.task import Task
+from .members.tree_prior import TreePrior
+from .result import FitSettings, Fitted
+from .scaling import Affine, Features
+from .weighing import try_path, weigh, weighted_sum
+
+# Each member's setting, and its share of the ensemble until held-out rows say
+# otherwise.
+SHRINKAGES = {0.05: 0.1, 0.4: 0.3}
+PENALTIES = {3.0: 0.1, 20.0: 0.3, 120.0: 0.2}
+# Beyond this many rows x classes, one penalty is all that is worth its time.
+LARGE = 1e8
+SOLE_PENALTY = {20.0: 0.6}
+INPUT_SHRINKAGE = 0.5
+# A smaller share of the loss is not worth the gated path's time, or gates that serve
+# two ends.
+WORTHWHILE_GAIN = 0.02
+
+
+@torch.no_grad()
+def fit_ensemble(
+    blueprint: Blueprint,
+    examples: Examples,
+    validation: Examples | None,
+    settings: FitSettings,
+) -> Fitted:
+    ensemble = _Ensemble(blueprint, examples, settings)
+    tree, features, offset = blueprint.tree, ensemble.features, ensemble.offset
+    folds = choose_folds(tree, examples, validation, features, settings.seed)
+    validating = CrossValidation(
+        tree, examples, validation, folds, ensemble.fit_members, ensemble.logits
+    )
+    parts = ensemble.try_folds(validating)
+    held = validating.joined(parts, len(ensemble.shares)).to(features.device)
+    weights, shares = weigh(ensemble.head, held, ensemble.shares, offset)
+    held = replace(held, logits=weighted_sum(held.logits, weights) + offset).to("cpu")
+    del parts
+    record = {
+        "folds": len(folds),
+        "blend": dict(zip(ensemble.names, shares.round(3).tolist(), strict=True)),
+    }
+    head = ensemble.assemble(validating.on_all_rows(), weights)
+    return Fitted(head, held, ensemble.counts, record, folds)
+
+
+@dataclass(frozen=True)
+class _Members:
+    """What was fitted to one set of rows."""
+
+    task: Task
+    linear: list[Affine]
+    gated: Head | None
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        logits = [member(inputs) for member in self.linear]
+        if self.gated is not None:
+            logits.append(self.gated(inputs @ self.task.input_map))
+        return torch.stack(logits)
+
+
+class _Ensemble:
+    def __init__(
+        self, blueprint: Blueprint, examples: Examples, settings: FitSettings
+    ) -> None:
+        self.blueprint, self.tree = blueprint, blueprint.tree
+        self.examples, self.seed = examples, settings.seed
+        self.features = Features(examples.features, settings.device or choose_device())
+        self.prior = TreePrior(self.tree)
+        self.head = build_head(blueprint, examples.features.shape[-1], self.seed)
+        self.head.to(self.features.device)
+        large = len(examples) * self.tree.class_count > LARGE
+        self.penalties = SOLE_PENALTY if large else PENALTIES
+        self.uses_gated = False
+        self.counts = class_counts(self.tree, examples.targets, examples.weights)
+        # Classes without a row are, all together, half as likely as one with rows.
+        empty = self.counts == 0
+        offset = -math.log(2 * max(1, empty.sum())) * empty
+        self.offset = torch.from_numpy(offset).float().to(self.features.device)
+
+    @property
+    def shares(self) -> np.ndarray:
+        linear = [*SHRINKAGES.values(), *self.penalties.values()]
+        return np.array(linear + [0.0] * self.uses_gated)
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            *(f"LDA, shrinkage {shrinkage:g}" for shrinkage in SHRINKAGES),
+            *(f"direct path, penalty {penalty:g}" for penalty in self.penalties),
+            *["gated path"] * self.uses_gated,
+        ]
+
+    def try_folds(self, validating: CrossValidation[_Members]) -> list[HeldOut]:
+        """Every member's logits on each fold's rows."""
+        parts: list[HeldOut] = []
+        self.uses_gated = bool(self.blueprint.gates and validating.folds)
+        for part in validating.scored():
+            # The gated path costs as much as all the rest, so one fold is its trial.
+            if self.uses_gated and not parts:
+                self.uses_gated = self._gated_path_helps(part)
+            parts.append(replace(part, logits=part.logits[: len(self.shares)]))
+        return parts
+
+    def _gated_path_helps(self, held: HeldOut) -> bool:
+        linear, gated = replace(held, logits=held.logits[:-1]), held.logits[-1]
+        weights, _ = weigh(self.head, linear, self.shares[:-1], self.offset)
+        without = replace(
+            held, logits=weighted_sum(linear.logits, weights) + self.offset
+        )
+        return try_path(self.head, without, gated, WORTHWHILE_GAIN)[1]
+
+    def fit_members(self, rows: np.ndarray) -> _Members:
+        tree, features, seed = self.tree, self.features, self.seed
+        examples = refine_labels(tree, self.prior, features, rows, self.examples, seed)
+        lda = LDA(self.prior, features, rows, examples)
+        input_map = lda.input_map(INPUT_SHRINKAGE)
+        task = Task(tree, self.head, features, rows, examples, input_map, seed)
+        linear = [lda.discriminant(shrinkage) for shrinkage in SHRINKAGES]
+        linear += fit_direct(task, list(self.penalties))
+        gated = fit_gated(self.blueprint, task) if self.uses_gated else None
+        return _Members(task, linear, gated)
+
+    def assemble(self, members: _Members, weights: np.ndarray) -> Head:
+        """Fold the members, and the scaling of the features, into the head."""
+        head, input_map = self.head, members.task.input_map
+        direct = Affine(torch.zeros_like(members.linear[0].weight), self.offset)
+        for member, weight in zip(members.linear, weights.tolist(), strict=False):
+            direct += member * weight
+        if not self.blueprint.gates:
+            return self.features.on_raw_features(self.blueprint, head, [direct])
+        trained = members.gated if self.uses_gated else None
+        head = trained or fit_gates(self.blueprint, members.task, direct)
+        own, root = (
+            Affine.of(layer).after(input_map) for layer in head.layers("input")
+        )
+        path_weight = float(weights[-1]) if trained else 0.0
+        head.path_weight.fill_(path_weight)
+        inputs = [direct + own * path_weight, root]
+        return self.features.on_raw_features(self.blueprint, head, inputs)
+
+    def logits(self, members: _Members, source: np.ndarray, rows: np.ndarray) -> Tensor:
+        source = source[:, 0] if source.ndim == 3 else source
+        every = blocks(rows, max(source.shape[1], self.tree.class_count))
+        return torch.cat(
+            [members.logits(self.features.scale(source[b])) for b in every], 1
+        )

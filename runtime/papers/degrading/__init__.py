@@ -1,0 +1,1 @@
+"""Build the second paper's data: distorted photos with model-labelled levels."""

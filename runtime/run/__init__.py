@@ -1,0 +1,1 @@
+"""A trained classifier: its answers, and its files."""

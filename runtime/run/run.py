@@ -1,0 +1,143 @@
+"""A trained classifier: a head, its calibration, and the encoder that feeds it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...compiler.blueprint import Blueprint
+from ...compiler.declaring import Option, method_with_keywords
+from ...compiler.tree import Tree
+from ..calibration.threshold import Calibration
+from ..compute.blocks import slices
+from ..compute.torch_state import own_torch_state
+from ..data.sources import Inputs, read_inputs
+from ..encoders.choosing import encoder_for
+from ..encoders.protocol import Encoder, encoded
+from ..examples import Examples
+from ..heads import Head, as_input
+from ..settings import Answering, check_accuracy
+from . import format
+from .answers import Answerer
+from .predictions import Prediction
+
+
+@dataclass(frozen=True)
+class Predicting(Answering):
+    inputs: Annotated[
+        Inputs,
+        Option("Paths, PIL images, a DataFrame, or an array or tensor of features."),
+    ]
+
+
+@dataclass(eq=False)
+class Run:
+    """It may be pickled, and used from several threads at once."""
+
+    blueprint: Blueprint
+    head: Head
+    encoder: Encoder
+    calibration: Calibration | None = None
+    """None for a model that was adopted without calibration rows."""
+    label_map: dict[str, str] = field(default_factory=dict)
+    record: dict[str, Any] = field(default_factory=dict)
+    """How the run was made, and how it did on held-out rows."""
+
+    def __repr__(self) -> str:
+        head, classes = self.blueprint.head, self.tree.class_count
+        return f"<Run: a {head} head, {classes:,} classes, on {self.encoder.name}>"
+
+    # A head's class exists only in the process that generated it, so a pickle holds
+    # the files of a saved run.
+    def __getstate__(self) -> dict[str, bytes]:
+        return format.to_files(self)
+
+    def __setstate__(self, files: dict[str, bytes]) -> None:
+        vars(self).update(format.from_files(files.__getitem__, Path("the pickled run")))
+
+    @property
+    def tree(self) -> Tree:
+        return self.blueprint.tree
+
+    def save(self, folder: Path | str, force: bool = False) -> None:
+        """Write the folder that `hiergen.load` and the commands open."""
+        format.save(self, Path(folder), force)
+
+    @method_with_keywords(Predicting)
+    def predict(self, options: Predicting) -> list[Prediction]:
+        """A prediction for each photo or row."""
+        return list(self._predictions(options))
+
+    @method_with_keywords(Predicting)
+    def stream(self, options: Predicting) -> Iterator[Prediction]:
+        """Predictions as they are made, in input order and in bounded memory."""
+        return self._predictions(options)
+
+    def _predictions(self, options: Predicting) -> Iterator[Prediction]:
+        examples = read_inputs(options.inputs)
+        if not len(examples):
+            return
+        # The caller's own code runs between batches, in the state that it chose.
+        advance = own_torch_state()(next)
+        with own_torch_state():
+            threshold = self.threshold(options.accuracy)
+            answer = Answerer(self.blueprint, self.head, options, threshold)
+            batches = encoder_for(examples, self.encoder).stream(
+                examples, options.compile
+            )
+        while batch := advance(batches, None):
+            rows, features = batch
+            for block in slices(len(rows), len(self.tree)):
+                yield from answer(
+                    list(map(examples.name, rows[block])), features[block]
+                )
+
+    def threshold(self, accuracy: float | None = None) -> float | None:
+        """The threshold for an accuracy. None leaves the answer to the head as it
+        is."""
+        if accuracy is None:
+            return None
+        if self.calibration is None:
+            # With nothing to check them against, the probabilities must be believed.
+            return check_accuracy(accuracy)
+        return self.calibration.threshold(accuracy)
+
+    def answer_rule(self, accuracy: float | None = None) -> dict[str, Any]:
+        """What sets the answers, as evaluations and exported files state it.
+
+        The threshold is None where the level predictor decides, and the accuracy is
+        None unless the threshold was calibrated for it.
+        """
+        threshold, calibration = self.threshold(accuracy), self.calibration
+        if threshold is None and self.blueprint.level_predictor:
+            calibration = None
+        elif threshold is None:
+            threshold = self.head.threshold.item()
+        return {
+            "threshold": threshold,
+            "accuracy": calibration and (accuracy or calibration.accuracy),
+            "guaranteed": calibration is not None and calibration.guaranteed,
+        }
+
+    def encode(self, examples: Examples) -> Examples:
+        return encoded(encoder_for(examples, self.encoder), examples)
+
+    def classified(
+        self, features: np.ndarray, threshold: float | None = None
+    ) -> Iterator[dict[str, Tensor]]:
+        """The head's own `classify`, for one block of rows after another."""
+        for block in slices(len(features), max(features[0].size, len(self.tree))):
+            with torch.inference_mode():
+                outputs = self.head.classify(
+                    as_input(self.head, features[block]), threshold
+                )
+            yield outputs
+
+
+def load(run: Run | Path | str) -> Run:
+    """Open a saved run. The head is rebuilt: no code or pickle in the folder is run."""
+    return run if isinstance(run, Run) else Run(**format.read(Path(run)))

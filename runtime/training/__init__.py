@@ -1,0 +1,1 @@
+"""Join data, encoder, fitting and calibration, for `train` and `adopt`."""

@@ -1,0 +1,146 @@
+"""A training job: its data, hierarchy and encoder, read and checked."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ...compiler.blueprint import Blueprint
+from ...compiler.cells import Source
+from ...compiler.errors import HiergenError
+from ...compiler.labels import find_nodes, read_label_map
+from ...compiler.messages import logger
+from ...compiler.options import Options
+from ...compiler.pipeline import plan_ontology
+from ...compiler.sources import read_labels, read_source
+from ...compiler.wording import counted
+from ..calibration.calibrating import CalibrationSettings
+from ..data.labelling import label_rows
+from ..data.sources import read_data
+from ..encoders.choosing import encoder_to_train
+from ..encoders.protocol import Encoder, encoded
+from ..examples import Examples
+from ..fitting.dispatch import fit
+from ..fitting.result import FitSettings, Fitted
+from ..papers import needs
+from ..settings import Data, Training
+from .overlap import without_overlap
+
+log = logger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    blueprint: Blueprint
+    encoder: Encoder
+    settings: Training
+    training: Examples
+    validation: Examples | None
+    reserved: Examples | None
+    """The --calibration rows."""
+    label_map: dict[str, str]
+    calibration: CalibrationSettings
+    label_vectors: np.ndarray | None
+
+    def with_features(self) -> Self:
+        """Under torchrun every process makes this call, and the first gets the rows."""
+        encode = partial(encoded, self.encoder)
+        return replace(
+            self,
+            training=encode(self.training),
+            validation=self.validation and encode(self.validation),
+            reserved=self.reserved and encode(self.reserved),
+        )
+
+    def fit(self, examples: Examples, validation: Examples | None) -> Fitted:
+        classes, settings = self.blueprint.tree.class_count, self.settings
+        log.info(
+            f"Fitting {counted(classes, 'class')} to {counted(len(examples), 'row')}"
+        )
+        # With --finetune, the epochs asked for are those of fine-tuning.
+        epochs = None if settings.finetune else settings.epochs
+        fitting = FitSettings(
+            settings.seed, epochs=epochs, label_vectors=self.label_vectors
+        )
+        return fit(self.blueprint, examples, validation=validation, settings=fitting)
+
+    def digest(self, finished: bool = False) -> str:
+        """Tells this job from another, wherever its files happen to lie.
+
+        A checkpoint is tied to fewer of the options than a `finished` run is.
+        """
+        settings = self.settings
+        choices: list[object] = [
+            self.blueprint.to_json(),
+            self.encoder.identity,
+            settings.seed,
+        ]
+        data = [self.training, self.validation]
+        if finished:
+            tuning = settings.finetune, settings.batch_size, settings.learning_rate
+            choices += [
+                self.calibration,
+                settings.epochs,
+                settings.label_vectors,
+                tuning,
+            ]
+            data.append(self.reserved)
+        digest = hashlib.sha256(repr(choices).encode())
+        for rows in filter(None, data):
+            keys = self.encoder.keys(rows)
+            for column in (keys, rows.targets, rows.groups, rows.levels, rows.weights):
+                digest.update(b"" if column is None else column.tobytes())
+        return digest.hexdigest()[:32]
+
+
+def prepare_job(
+    data: Data | Examples, ontology: Source | None, options: Options, settings: Training
+) -> Job:
+    rows, label_map = read_data(data), read_label_map(settings.label_map)
+    labels = dict.fromkeys(rows.labels)
+    if ontology is None and isinstance(data, str | os.PathLike) and Path(data).is_dir():
+        ontology = data
+    if ontology is None:
+        options.reading.allow_only((), "without --ontology")
+        nodes = {label_map.get(label) or label for label in labels}
+        hierarchy = read_labels(nodes, rows.source)
+    else:
+        hierarchy = read_source(ontology, options.reading)
+    blueprint = plan_ontology(hierarchy, options, labels, label_map)
+    tree = blueprint.tree
+    background = tuple(find_nodes(tree, settings.background, source="--background"))
+    used = [label_rows(rows, tree, label_map)]
+    others = {"--val": settings.val, "--calibration": settings.calibration}
+    given = {
+        option: read_data(one) for option, one in others.items() if one is not None
+    }
+    needs.check_options(options.shape, settings)
+    encoder = encoder_to_train(rows, blueprint.reads_tokens, settings)
+    for option, held in given.items():
+        if held.kind != rows.kind:
+            raise HiergenError(
+                f"{rows.source} holds {rows.kind}, but {held.source} holds "
+                f"{held.kind}. "
+                "Give the same kind of data for both."
+            )
+        given[option] = label_rows(
+            without_overlap(encoder, held, used, option), tree, label_map
+        )
+        used.append(given[option])
+    blueprint = needs.with_levels(blueprint, options.shape, rows, given.get("--val"))
+    blueprint, vectors = needs.with_label_vectors(blueprint, options.shape, settings)
+    return Job(
+        blueprint=blueprint,
+        encoder=encoder,
+        settings=settings,
+        training=used[0],
+        validation=given.get("--val"),
+        reserved=given.get("--calibration"),
+        label_map=label_map,
+        calibration=CalibrationSettings(settings.accuracy, settings.prior, background),
+        label_vectors=vectors,
+    )

@@ -1,0 +1,88 @@
+"""From labelled data and a hierarchy to a saved run."""
+
+from pathlib import Path
+
+from ...compiler.cells import Source
+from ...compiler.errors import HiergenError
+from ...compiler.options import Options
+from ...compiler.version import VERSION
+from ..calibration.calibrating import calibrate
+from ..compute import distributed
+from ..compute.device import choose_device
+from ..compute.torch_state import own_torch_state
+from ..evaluation.summary import summarise_held_out
+from ..examples import Examples
+from ..fitting.finetuning.checkpoint import Checkpoint
+from ..fitting.result import held_out_logits
+from ..papers.extra_layers import fit_extra_layers
+from ..run.run import Run
+from ..settings import Data, Training
+from .finetuning import best_model, finetune
+from .job import Job, prepare_job
+from .output import check_output, finished_run, save_run
+from .overlap import sample_of
+
+
+@own_torch_state()
+def train(
+    data: Data | Examples,
+    output: Path | str | None = None,
+    ontology: Source | None = None,
+    options: Options = Options(),
+    settings: Training = Training(),
+    force: bool = False,
+) -> Run:
+    """Fit and calibrate a head. With `output`, save the run in that folder.
+
+    Under torchrun every process makes this call, and every one gets the run.
+    """
+    folder = None if output is None else Path(output)
+    with distributed.process_group():
+        distributed.on_first(check_output, folder, settings, force)
+        job = prepare_job(data, ontology, options, settings)
+        digest = job.digest(finished=True)
+        if distributed.from_first(digest) != digest:
+            raise HiergenError(
+                "This process has other data or options than the first one. Give "
+                "every machine the same command and the same files."
+            )
+        resumes = folder and settings.resume and not force
+        if resumes and (run := distributed.on_first(finished_run, folder, digest)):
+            return run
+        job = job.with_features()
+        tuning = finetune(job, folder) if settings.finetune else None
+        run = distributed.on_first(_finish, job, tuning, digest)
+        if folder:
+            distributed.on_first(save_run, run, folder, force or tuning is not None)
+    return run
+
+
+def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
+    """Calibrate the best fine-tuned model, or else a head on the frozen features."""
+    if tuned := tuning and best_model(job, tuning):
+        job, fitted = tuned
+    else:
+        fitted = job.fit(job.training, job.validation)
+    blueprint, head, seed = job.blueprint, fitted.head, job.settings.seed
+    calibration = calibrate(
+        head,
+        blueprint.tree,
+        fitted.held_out,
+        job.calibration,
+        class_counts=fitted.class_counts,
+        reserved=held_out_logits(head, job.reserved) if job.reserved else None,
+    )
+    extras = fit_extra_layers(blueprint, fitted, job.validation or job.training, seed)
+    record = {
+        "hiergen": VERSION,
+        "rows": len(job.training),
+        "job": digest,
+        "photo_sample": sample_of(job.encoder, job.training),
+        "seed": seed,
+        "fit": fitted.record | extras,
+        "held_out": summarise_held_out(
+            blueprint, head, fitted.held_out, calibration.background
+        ),
+    }
+    head.to(choose_device())
+    return Run(blueprint, head, job.encoder, calibration, job.label_map, record)
