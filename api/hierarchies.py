@@ -27,7 +27,7 @@ SourceArgument = Annotated[
 Force = Annotated[bool, Option("Replace what is already there.")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Compile(Compiling):
     source: SourceArgument
     output: Annotated[
@@ -68,7 +68,7 @@ def compile(given: Compile) -> str:
     return head
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Show(Compiling):
     source: SourceArgument
     _: KW_ONLY
@@ -101,7 +101,7 @@ def show(given: Show) -> "Overview":
     return overview
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Check(Compiling):
     source: SourceArgument
     _: KW_ONLY

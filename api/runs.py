@@ -37,7 +37,7 @@ RunArgument = Annotated[
 NewRun = Annotated[Path | str | None, Option("The folder for the run.", path=True)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Train(Compiling, Training):
     data: DataArgument
     _: KW_ONLY
@@ -60,7 +60,7 @@ def train(given: Train) -> "Run":
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Adopt(Selection, Reading, Calibrating):
     model: Annotated[
         str | Path, Option("A timm model, by name or in a folder.", argument="MODEL")
@@ -89,7 +89,7 @@ def load(run: Path | str) -> "Run":
     return load(run)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluate(Reading):
     run: RunArgument
     data: DataArgument
@@ -127,7 +127,7 @@ def evaluate(given: Evaluate) -> dict[str, Any]:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Export(Group):
     run: RunArgument
     output: Annotated[Path | str, Option("The file to write.", path=True)]
@@ -157,7 +157,7 @@ def export(given: Export) -> None:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Degrade(Degrading):
     data: Annotated[
         Data,

@@ -26,19 +26,19 @@ log = logger(__name__)
 Json = Annotated[bool, Option("Print JSON, for scripts.")]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Printing(Group):
     json: Json = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Sources(Group):
     source: Annotated[
         Sequence[str], Option("The hierarchies to check.", argument="SOURCE...")
     ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Predict(Answering):
     run: RunArgument
     inputs: Annotated[

@@ -121,7 +121,7 @@ class Decoder(nn.Module):
         The classes fill a square grid, with the totals of its rows as one more row.
         Any span is then three windows: part of its first row, part of its last row,
         and the totals of the rows between. With thousands of classes, that is also
-        several times as fast as a mask or a running sum.
+        faster than a mask or a running sum.
         """
         grid = probabilities.index_select(1, self.grid).view(-1, SIDE, SIDE)
         rows = torch.cat((grid, grid.sum(2).unsqueeze(1)), 1)

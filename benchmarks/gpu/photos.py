@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader
 from hiergen.runtime.data.folders import photo_examples
 from hiergen.runtime.encoders.photos.backbone import describe_backbone
 from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
+from hiergen.runtime.encoders.photos.inference import FEWEST_FOR_GPU_DECODING
 
 from ..measure import CHECKOUT, HIERGEN, print_table, race, run_process
 from ..usual_script import Photos
@@ -68,7 +69,9 @@ def speeds(
         "ours": lambda: found.update(ours=our_features(encoder, paths)),
         "usual": lambda: found.update(usual=usual_features(model, paths)),
     }
-    times = race(jobs, rounds=1, warm_up=1)
+    our_features(encoder, paths[:FEWEST_FOR_GPU_DECODING])
+    usual_features(model, paths[:32])
+    times = race(jobs, rounds=1, warm_up=0)
     # Without the mean, which all features of random weights largely share.
     centred = (torch.tensor(f - found["usual"].mean(0)) for f in found.values())
     return [

@@ -26,7 +26,7 @@ from .answers import Answerer
 from .predictions import Prediction
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predicting(Answering):
     inputs: Annotated[
         Inputs,

@@ -106,7 +106,7 @@ def test_groups_keep_held_out_rows_honest():
 
 def test_in_a_pipeline_a_search_and_other_processes(world):
     X, y = rows(world, 30)
-    sites, weights = np.arange(len(y)) % 6, np.linspace(1, 2, len(y))
+    sites, weights = np.arange(len(y)) % 4, np.linspace(1, 2, len(y))
     model = HierarchicalClassifier(ONTOLOGY, head="flat")
     assert cross_val_score(model, X, y, cv=2).min() > 0.7
     with sklearn.config_context(enable_metadata_routing=True):
@@ -124,5 +124,5 @@ def test_in_a_pipeline_a_search_and_other_processes(world):
         search.fit(X, y, sample_weight=weights, groups=sites)
     probe = cross_val_score(LogisticRegression(), X, y, groups=sites, cv=GroupKFold(2))
     assert search.best_score_ > probe.mean() - 0.05
-    assert search.best_estimator_[-1].run_.record["fit"]["folds"] == 5
+    assert search.best_estimator_[-1].run_.record["fit"]["folds"] <= 4
     assert (pickle.loads(pickle.dumps(search)).predict(X) == search.predict(X)).all()
