@@ -15,7 +15,7 @@ predictions = run.predict(features, top=2)
 assert_type(run, hiergen.Run)
 assert_type(predictions, list[hiergen.Prediction])
 assert [prediction.class_id for prediction in predictions] == labels
-assert hiergen.evaluate(run, data)["top1"] == 1
+assert hiergen.evaluate(run, data)["trained"]["within_label"] == 1
 model = hiergen.HierarchicalClassifier(accuracy=0.9).fit(features, labels)
 assert list(model.predict(features)) == labels
 

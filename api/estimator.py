@@ -46,7 +46,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     ontology: Source | None = None
     _: KW_ONLY
     accuracy: float = Training.accuracy
-    prior: Prior = "data"
+    prior: Prior = Training.prior
     background: Sequence[str] = ()
     seed: int = Training.seed
     classes: Path | str | Sequence[str] | None = None
@@ -75,6 +75,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, **_ARRAY)
         check_classification_targets(y)
         examples = _examples(X, y, sample_weight, groups)
+        if len(set(examples.labels)) == 1 and self.classes is None:
+            raise ValueError("y has one class, so there is nothing to tell apart.")
         headings = tuple(getattr(self, "feature_names_in_", ()))
         given = Train("", **self.get_params(deep=False))
         self.run_ = train(
@@ -156,8 +158,7 @@ def _with_unlabelled(classes: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _examples(X: Any, y: np.ndarray, sample_weight: Any, groups: Any) -> Examples:
-    """Copies of a row become one row, in an order that depends on content alone. So
-    weights, repeats and shuffling are all the same to the fit."""
+    """In an order that depends on content alone, so that shuffling changes nothing."""
     arrays = {"features": X, "labels": y} | (
         {} if groups is None else {"group": groups}
     )
@@ -172,18 +173,8 @@ def _examples(X: Any, y: np.ndarray, sample_weight: Any, groups: Any) -> Example
         )
     if weights.shape != y.shape:
         raise ValueError(f"sample_weight has the shape {weights.shape}, not {y.shape}.")
-    if not (counted := np.flatnonzero(weights)).size:
+    if not weights.any():
         raise ValueError("Every sample weight is zero.")
     keys = ReadyFeatures(X.shape[1:]).keys(examples).view(np.int64).reshape(-1, 2)
-    labels = np.unique(y, return_inverse=True)[1]
-    sites = np.unique(
-        as_text(as_array(arrays.get("group", labels)).ravel()), return_inverse=True
-    )[1]
-    content = np.column_stack((keys, labels, sites))[counted]
-    _, firsts, copies = np.unique(
-        content, axis=0, return_index=True, return_inverse=True
-    )
-    totals = np.bincount(copies, weights[counted])
-    examples = examples.select(counted[firsts])
-    is_even = (totals == totals[0]).all()
-    return replace(examples, weights=None if is_even else totals / totals.mean())
+    order = np.lexsort((np.unique(y, return_inverse=True)[1], *keys.T))
+    return replace(examples, weights=weights).select(order[weights[order] > 0])

@@ -31,7 +31,7 @@ from hiergen.runtime.fitting import FitSettings, fit
 from hiergen.runtime.heads import Head
 
 from .accuracy_tables import Result, Results, print_tables
-from .datasets import REGIMES, SETS, Dataset, load, thin
+from .datasets import BALANCED, REGIMES, SETS, Dataset, load, thin
 from .measure import CHECKOUT, SHARED
 from .probe import fit_probe
 
@@ -41,8 +41,6 @@ def judge(data: Dataset, head: Head, gates: tuple[int, ...] = ()) -> Result:
     with torch.no_grad():
         rows = collect(head, truth, [head.classify(torch.tensor(data.test.features))])
     result = judge_classes(data, rows.predicted) | {
-        "right": metrics.is_right(tree, truth, rows.answers),
-        "information": metrics.information(tree, truth, rows.answers),
         "calibration": np.array(reliability(tree, rows)["classes"].error),
     }
     if rows.concepts is not None:
@@ -63,7 +61,7 @@ def run_hiergen(data: Dataset, train: Examples, seed: int) -> Result:
     start = time.perf_counter()
     blueprint = plan(data.tree, Shape())
     fitted = fit(blueprint, train, settings=FitSettings(seed))
-    calibrate(fitted.head, data.tree, fitted.held_out)
+    calibrate(fitted.head, data.tree, fitted.held_out, BALANCED)
     seconds = np.array(time.perf_counter() - start)
     return judge(data, fitted.head, blueprint.gates) | {"seconds": seconds}
 
@@ -80,7 +78,7 @@ def run_without_concepts(data: Dataset, train: Examples, seed: int) -> Result:
 
 def run_probe(data: Dataset, train: Examples, seed: int) -> Result:
     probe = fit_probe(data.tree, train, seed)
-    calibrate(probe.head, data.tree, probe.held_out)
+    calibrate(probe.head, data.tree, probe.held_out, BALANCED)
     return judge(data, probe.head) | {"seconds": np.array(probe.seconds)}
 
 

@@ -23,13 +23,6 @@ TABLES: dict[str, list[Column]] = {
         ("No concepts", "top1", "no-concepts", None),
         ("Gain from the hierarchy", "top1", "hiergen", "no-concepts"),
     ],
-    "Answers when 95% accuracy is asked for, %": [
-        ("Right", "right", "hiergen", None),
-        ("Right, probe", "right", "probe", None),
-        ("Information", "information", "hiergen", None),
-        ("Information, probe", "information", "probe", None),
-        ("Gain in information", "information", "hiergen", "probe"),
-    ],
     "Mistakes, calibration, gates and time": [
         ("distance@1", "distance", "hiergen", None),
         ("distance@1, probe", "distance", "probe", None),

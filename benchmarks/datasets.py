@@ -1,6 +1,6 @@
 """The four labelled sets, as features, and the ways in which their rows are thinned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from hiergen.compiler.blueprint import Blueprint
 from hiergen.compiler.pipeline import plan_source
 from hiergen.compiler.tree import Tree
+from hiergen.runtime.calibration import CalibrationSettings
 from hiergen.runtime.data.labelling import label_rows
 from hiergen.runtime.data.sources import read_data
 from hiergen.runtime.encoders.choosing import encoder_to_train, features_for
@@ -28,6 +29,8 @@ REGIMES = {
     "tail": "Long tail, 30 down to 2 rows a class",
     "coarse": "3 rows a class name it, the rest its parent",
 }
+# The test rows are balanced, or nearly, however the training rows were thinned.
+BALANCED = CalibrationSettings(prior="balanced")
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,14 @@ def load(name: str, data: Path) -> Dataset:
     folder, train, test, hierarchy = SETS[name]
     tree = plan_source(data / folder / hierarchy).tree
 
-    def examples(part: str) -> Examples:
-        rows = read_data(data / folder / part)
-        encoder = encoder_to_train(rows, False, Training())
-        features = np.array(encoder.encode(rows), dtype=np.float32)
-        return Examples(features, label_rows(rows, tree, {}).targets)
+    parts = (encoded_rows(data / folder / part, tree) for part in (train, test))
+    return Dataset(tree, *(Examples(part.features, part.targets) for part in parts))
 
-    return Dataset(tree, examples(train), examples(test))
+
+def encoded_rows(path: Path, tree: Tree) -> Examples:
+    rows = label_rows(read_data(path), tree, {})
+    features = encoder_to_train(rows, False, Training()).encode(rows)
+    return replace(rows, features=np.array(features, dtype=np.float32))
 
 
 def thin(tree: Tree, train: Examples, regime: str, seed: int) -> Examples:

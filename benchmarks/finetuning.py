@@ -29,7 +29,8 @@ def main() -> None:
             lines = run_process(*HIERGEN, *predict, **cache).output.splitlines()
         scores = np.array([score(json.loads(line)) for line in lines], dtype=float)
         right.append(scores[:, 0])
-        shares = [f"{share:.1%}" for share in scores.mean(axis=0)]
+        top1, named = scores.T
+        shares = [f"{rows.mean():.1%}" for rows in (top1, named, top1[named > 0])]
         rows.append((name, *shares, f"{process.seconds:.0f} s"))
 
     print(f"{arguments.backbone} at {arguments.image_size} px\n")
@@ -37,8 +38,8 @@ def main() -> None:
         (
             "Backbone",
             "Top-1",
-            "Right answers",
-            "Answers that name the class",
+            "Named",
+            "Named rightly",
             "`train`",
         ),
         rows,
@@ -48,16 +49,10 @@ def main() -> None:
     print(f"Gain in top-1: {gains.mean():+.1f} ± {margin:.1f} points (paired, 95%)")
 
 
-def score(prediction: dict) -> tuple[float, float, float]:
-    """Whether the class is right, the answer is right, and the answer is the class."""
-    folders = Path(prediction["input"]).parent.parts
-    chain = [node["id"] for node in prediction["chain"]]
-    answer = prediction["answer"]
-    return (
-        prediction["class"].split("/")[-1] == folders[-1],
-        answer not in chain or answer.split("/")[-1] in folders,
-        answer == prediction["class"],
-    )
+def score(prediction: dict) -> tuple[bool, bool]:
+    """Whether the top class is right, and whether it is the answer."""
+    folder = Path(prediction["input"]).parent.name
+    return prediction["class"].split("/")[-1] == folder, prediction["status"] == "class"
 
 
 if __name__ == "__main__":

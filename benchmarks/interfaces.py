@@ -12,6 +12,7 @@ from hiergen.compiler.pipeline import compile_source, plan_source
 from hiergen.runtime import evaluate, export, load, train
 from hiergen.runtime.heads import build_head
 from hiergen.verify.check import check_source
+from hiergen.verify.reference_guard import random_guard
 
 from .compiling import write_tree
 from .datasets import run_on_features
@@ -24,9 +25,11 @@ def commands(classes: int, folder: Path) -> Iterator[list[str]]:
     tree, data = write_tree(folder / "tree.csv", classes, 8), folder / "data.npz"
     rng = np.random.default_rng(0)
     labels = np.arange(classes * ROWS_A_CLASS) % classes
-    features = rng.standard_normal((len(labels), WIDTH), np.float32)
-    features += 0.25 * rng.standard_normal((classes, WIDTH), np.float32)[labels]
-    np.savez(data, features=features, labels=[f"c{label}" for label in labels])
+    means = 0.25 * rng.standard_normal((classes, WIDTH), np.float32)
+    test = folder / "test.npz"
+    for path in (data, test):
+        features = means[labels] + rng.standard_normal((len(labels), WIDTH), np.float32)
+        np.savez(path, features=features, labels=[f"c{label}" for label in labels])
     run, page, model = folder / "run", folder / "report.html", folder / "model.onnx"
     jobs: dict[str, tuple[tuple[object, ...], Callable[[], object]]] = {
         "compile": ((tree, "-o", folder / "head.py"), lambda: compile_source(tree)),
@@ -35,10 +38,10 @@ def commands(classes: int, folder: Path) -> Iterator[list[str]]:
             (data, "--ontology", tree, "-o", run),
             lambda: train(data, ontology=tree),
         ),
-        "predict": ((run, data, "--json"), lambda: load(run).predict(data)),
+        "predict": ((run, test, "--json"), lambda: load(run).predict(test)),
         "evaluate": (
-            (run, data, "--report", page),
-            lambda: evaluate(run, data, report=page),
+            (run, test, "--report", page),
+            lambda: evaluate(run, test, report=page),
         ),
         "export": ((run, "-o", model), lambda: export(run, model, force=True)),
     }
@@ -58,6 +61,7 @@ def batches(classes: int, branching: int, folder: Path) -> list[str]:
         run_on_features(blueprint, build_head(blueprint, WIDTH).eval()),
         blueprint.tree,
     )
+    run.head.guard.load_state_dict(random_guard(len(tree), classes, WIDTH, kind=1))
     cells = [f"{classes:,}", f"{tree.heights[tree.root]}"]
     for size in (1, 64, 4096):
         features = np.random.default_rng(0).standard_normal((size, WIDTH), np.float32)

@@ -14,7 +14,7 @@ import typer
 from ..api import hierarchies, runs
 from ..api.hierarchies import Check, Compile, Show
 from ..api.runs import Adopt, Degrade, Evaluate, Export, RunArgument, Train
-from ..compiler.declaring import Group, Option
+from ..compiler.declaring import PAPERS, Group, Option
 from ..compiler.errors import HiergenError
 from ..compiler.messages import logger
 from ..compiler.wording import printable
@@ -29,6 +29,13 @@ Json = Annotated[bool, Option("Print JSON, for scripts.")]
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Printing(Group):
     json: Json = False
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Listing(Printing):
+    all_metrics: Annotated[bool, Option("Print the papers' metrics too.", PAPERS)] = (
+        False
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,14 +98,19 @@ def check(source: list[str], **options: Any) -> None:
 @command("photos/train --ontology taxonomy.xlsx -o runs/birds", runs.train, Train)
 def train(**options: Any) -> None:
     from ..runtime.compute import distributed
-    from ..runtime.evaluation.summary_text import describe_answering, describe_held_out
+    from ..runtime.evaluation.summary_text import describe_answering, describe_answers
 
     with distributed.process_group():
         run = runs.train(**options)
         if not distributed.is_first():
             return
-    print(describe_held_out(run.record["held_out"]))
-    print(describe_answering(run.answer_rule()))
+    held_out, rule = run.record["held_out"], run.answer_rule()
+    # A finished run is not trained again, and one of format 1 has no such figures.
+    if "split" in held_out:
+        if rule["threshold"] is not None:
+            print(describe_answers(held_out))
+        print(printable(f"Measured on {held_out['split']}."), end=" ")
+    print(describe_answering(rule))
     log.info(f"Saved {options['output']}.")
 
 
@@ -124,13 +136,13 @@ def predict(run: str, json: bool, csv: bool, **options: Any) -> None:
 
 
 @command(
-    "runs/birds photos/test --report report.html", runs.evaluate, Evaluate, Printing
+    "runs/birds photos/test --report report.html", runs.evaluate, Evaluate, Listing
 )
-def evaluate(json: bool, **options: Any) -> None:
+def evaluate(json: bool, all_metrics: bool, **options: Any) -> None:
     from ..runtime.evaluation.summary_text import format_summary
 
     summary = runs.evaluate(**options)
-    print(dumps(summary) if json else format_summary(summary))
+    print(dumps(summary) if json else format_summary(summary, all_metrics))
     if options["report"] is not None:
         log.info(f"Wrote {options['report']}.")
 

@@ -55,6 +55,8 @@ class HeadIR:
     in_class_order: bool
     """Whether the layers yield their logits in class order already."""
     gate_height: int
+    least_depth: int
+    """That of the highest node which does not hold every class."""
     tiling: Tiling | None
     fingerprint: str
     node_rows: tuple[str, ...]

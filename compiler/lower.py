@@ -46,6 +46,7 @@ def lower(blueprint: Blueprint) -> HeadIR:
         ungated_classes=len(children[tree.root]) - len(root.children) - root.classes,
         in_class_order=yielded == sorted(yielded),
         gate_height=condensed_height(tree, gates) - 1,
+        least_depth=tree.sizes[tree.root :].count(tree.class_count),
         tiling=tile_layers(blueprint),
         fingerprint=fingerprint(blueprint),
         node_rows=node_rows(tree),

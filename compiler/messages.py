@@ -40,7 +40,7 @@ def _as_keyword(match: re.Match[str]) -> str:
     name, value = (match["name"] or "").replace("-", "_"), match["value"] or ""
     if name not in KEYWORDS:
         return match[0]
-    if value in KEYWORDS[name] or re.search("[=,']", value):
+    if value in (*KEYWORDS[name], "none") or re.search("[=,']", value):
         return '`{}="{}"`'.format(name, value.strip("'"))
     keyword = (
         f"`{name}=True`" if True in KEYWORDS[name] and value != "is" else f"`{name}`"

@@ -23,12 +23,109 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+class Guard(nn.Module):
+    """Doubts what a softmax cannot: that the input is of any trained class at all.
+
+    `hiergen train` fits it. Until then its buffers are empty, and it is skipped.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    lengths: Tensor
+    """[2, 2]: the least and the most for the features, raw and then standardised."""
+    prototypes: Tensor
+    """[classes, width]."""
+    coarse_prototypes: Tensor
+    """[any, width]: those of the concepts that were used as labels."""
+    quantiles: Tensor
+    """Of the similarity of held-out rows, rising, and evenly spaced from 0 to 1."""
+    slopes: Tensor
+    """[2, 3]: for a class and for a concept, on the similarity, the log odds and 1."""
+    least_threshold: Tensor
+    """What keeps the accuracy where the guard cannot act, for want of the features."""
+    named_weight: Tensor
+    named_bias: Tensor
+    """A logit for "this node, and not something unnamed beside it"."""
+    named_rows: Tensor
+    """[1 + nodes]: which of those logits the padding, and then each node, has."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in Guard.__annotations__:
+            dtype = torch.int64 if name == "named_rows" else None
+            self.register_buffer(name, torch.empty(0, dtype=dtype))
+
+    def forward(
+        self, features: Tensor, class_index: Tensor, chain: Tensor, sums: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The chain's probabilities, lowered from its `sums`, and the familiarity."""
+        features, named = _widen(features), None
+        if self.named_bias.numel():
+            named = (features @ _widen(self.named_weight).T) + self.named_bias
+        similarity = self.similarity(features, class_index)
+        return self.lower(chain, sums, similarity, named), self.familiarity(similarity)
+
+    def similarity(self, features: Tensor, class_index: Tensor) -> Tensor:
+        """[batch, 2]: to that class, and to it or to any coarse label."""
+        centred = (features - self.centre) * self.scale
+        lengths = torch.cat((_length(features), _length(centred)), 1)
+        unit = centred / lengths[:, 1:].clamp(min=1e-12)
+        own = (unit * self.prototypes.index_select(0, class_index)).sum(1, keepdim=True)
+        nearest = own
+        if self.coarse_prototypes.numel():
+            coarse = unit @ _widen(self.coarse_prototypes).T
+            nearest = torch.maximum(own, coarse.amax(1, keepdim=True))
+        # A direction says nothing of an input that is far too long or too short.
+        usual = (lengths >= self.lengths[:, 0]) & (lengths <= self.lengths[:, 1])
+        is_usual = usual[:, :1] & usual[:, 1:]
+        return torch.where(is_usual, torch.cat((own, nearest), 1), FAR)
+
+    def familiarity(self, similarity: Tensor) -> Tensor:
+        """[batch]: the share of held-out rows that were less similar."""
+        low, high = self.quantiles[:-1], self.quantiles[1:]
+        passed = (similarity[:, 1:] - low) / (high - low).clamp(min=1e-9)
+        return passed.clamp(0.0, 1.0).sum(1) / low.shape[0]
+
+    def lower(
+        self, chain: Tensor, sums: Tensor, similarity: Tensor, named: Tensor | None
+    ) -> Tensor:
+        odds = (sums + SLACK).log() - (1 + SLACK - sums).log()
+        own, nearest = (similarity * self.slopes[:, 0] + self.slopes[:, 2]).split(1, 1)
+        is_concept = chain > ROOT
+        trained = torch.where(
+            is_concept,
+            nearest + self.slopes[1, 1] * odds,
+            own + self.slopes[0, 1] * odds,
+        )
+        probability = sums * trained.sigmoid()
+        if named is not None:
+            first = torch.arange(chain.shape[0], device=chain.device) * named.shape[1]
+            rows = self.named_rows.index_select(0, chain.flatten() + 1).view(-1, HEIGHT)
+            cells = (rows + first.unsqueeze(1)).flatten()
+            along = named.flatten().index_select(0, cells).view(-1, HEIGHT)
+            probability = probability * _log_sigmoid(along).cumsum(1).exp()
+        # A class is no more probable than its parent.
+        parent = torch.where(is_concept, probability, 1.0).amin(1, keepdim=True)
+        return torch.where(is_concept, probability, torch.minimum(probability, parent))
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        """Its sizes follow from the data, so it takes those of the saved weights."""
+        for name, own in list(self.named_buffers()):
+            saved = state_dict.setdefault(prefix + name, own.new_empty(0))
+            setattr(self, name, own.new_empty(saved.shape))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
 class Decoder(nn.Module):
     """The hierarchy without layers. It scores and decodes the logits of any model."""
 
     temperature: Tensor
     log_prior: Tensor
     threshold: Tensor
+    least_probability: Tensor
+    least_depth: Tensor
     depths: Tensor
     starts: Tensor
     ends: Tensor
@@ -45,6 +142,9 @@ class Decoder(nn.Module):
         self.register_buffer("temperature", torch.tensor(1.0))
         self.register_buffer("log_prior", torch.zeros(len(CLASSES)))
         self.register_buffer("threshold", torch.tensor(0.5))
+        for name, limit in _LIMITS.items():
+            self.register_buffer(name, torch.tensor(limit))
+        self.guard = Guard()
         self._register_tables(None)
 
     def loss(
@@ -79,28 +179,54 @@ class Decoder(nn.Module):
         return torch.cat((classes, concepts.T.clamp(max=1.0)), 1)
 
     def predict(
-        self, logits: Tensor, threshold: float | None = None
+        self,
+        logits: Tensor,
+        threshold: float | None = None,
+        features: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """The top class, its chain, and the deepest node that is certain enough.
 
         A chain runs from below the root to the class, and is padded to HEIGHT with
-        the index -1 and the probability 0.
+        the index -1 and the probability 0. Only with the `features` behind the logits
+        can an input be found unfamiliar.
         """
         calibrated = self.calibrate(logits)
         class_index = calibrated.argmax(1)
-        chain = self.lineages.index_select(0, class_index)[:, 1:]
-        probability = self._sum_below(chain, calibrated.softmax(1))
+        outputs = self.follow(class_index, calibrated.softmax(1), features)
+        probability = outputs["chain_probability"]
         certain = probability > (self.threshold if threshold is None else threshold)
+        is_blind = features is None and self.guard.least_threshold.numel() > 0
+        if is_blind and threshold is None:
+            certain = certain & (probability > self.guard.least_threshold)
+        depth = (certain & (probability > self.least_probability)).long().sum(1)
+        return outputs | self.answer_at(outputs, depth)
+
+    def follow(
+        self, class_index: Tensor, probabilities: Tensor, features: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """The chain down to any class, with its probabilities and familiarity."""
+        chain = self.lineages.index_select(0, class_index)[:, 1:]
+        probability = self._sum_below(chain, probabilities)
+        familiarity = torch.ones_like(probability[:, 0])
+        if features is not None and self.guard.prototypes.numel():
+            guarded = self.guard(features, class_index, chain, probability)
+            probability, familiarity = guarded
         return {
             "class_index": class_index,
             "chain": chain,
             "chain_probability": probability,
-            "answer_index": self._ancestor(class_index, certain.long().sum(1)),
+            "familiarity": familiarity,
         }
 
-    def _ancestor(self, class_index: Tensor, depth: Tensor) -> Tensor:
-        cell = class_index * (HEIGHT + 1) + depth
-        return self.lineages.flatten().index_select(0, cell)
+    def answer_at(self, outputs: dict[str, Tensor], depth: Tensor) -> dict[str, Tensor]:
+        """The answer at a depth of each chain, and its status, an index of STATUSES."""
+        is_unfamiliar = outputs["familiarity"] < UNFAMILIAR
+        depth = torch.where(is_unfamiliar | (depth < self.least_depth), 0, depth)
+        cell = outputs["class_index"] * (HEIGHT + 1) + depth
+        answer = self.lineages.flatten().index_select(0, cell)
+        withheld = 2 + is_unfamiliar.long()
+        status = torch.where(depth > 0, (answer > ROOT).long(), withheld)
+        return {"answer_index": answer, "status": status}
 
     def _spans(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         """In depth-first order, the classes below a node lie from start to end."""
@@ -255,7 +381,7 @@ class Head(Decoder):
     ) -> dict[str, Tensor]:
         """What `predict` gives, and every other output of the head, in one pass."""
         logits, gate_logits = self.outputs(features)
-        outputs = self.predict(logits, threshold)
+        outputs = self.predict(logits, threshold, features)
         outputs["logits"] = logits
         outputs["gates"] = gate_logits.sigmoid()
         return outputs
@@ -707,6 +833,8 @@ class Head(Decoder):
                 "These weights were saved for another hierarchy, class order or kind "
                 "of head. Load them into the head that they were trained with."
             )
+        for name in ("least_probability", "least_depth"):
+            state_dict.setdefault(prefix + name, torch.tensor(_LIMITS[name]))
         # A layer is known by its number, so weights outlive a change of names.
         layers = {name.rpartition("_")[2]: name for name, _ in self.named_children()}
         for key in list(state_dict):
@@ -724,6 +852,16 @@ def _widen(values: Tensor) -> Tensor:
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors * vectors).sum(1, keepdim=True).sqrt()
+
+
+def _log_sigmoid(logits: Tensor) -> Tensor:
+    """Written out, since ONNX and TensorRT overflow in the shorter forms."""
+    size = logits.abs()
+    return (logits - size) / 2 - functional.softplus(-size)
+
+
 def _mean(losses: Tensor, weight: Tensor | None, known: Tensor | None = None) -> Tensor:
     """The weighted mean of the losses that are known, or 0 if none is."""
     share = torch.ones_like(losses) if known is None else known.expand_as(losses)
@@ -739,12 +877,6 @@ def _windows(start: int, end: int) -> tuple[tuple[int, int, int], ...]:
     if first == last:
         return (first, 0, 0), (start, 0, 0), (end, 0, 0)
     return (first, last, SIDE), (start, 0, first + 1), (SIDE, end, last)
-
-
-def _log_sigmoid(logits: Tensor) -> Tensor:
-    """Written out, since ONNX and TensorRT overflow in the shorter forms."""
-    size = logits.abs()
-    return (logits - size) / 2 - functional.softplus(-size)
 
 
 def _padded(weight: Tensor) -> Tensor:
@@ -2636,6 +2768,13 @@ INCOMPLETE: tuple[int, ...] = tuple(map(int, _INCOMPLETE_TABLE.split()))
 # Every index but the root's, each after its parent.
 TOP_DOWN = (*range(ROOT + 1, len(NODES)), *range(ROOT))
 HEIGHT = 18
+STATUSES = ("class", "ancestor", "unsure", "unfamiliar")
+# Below this familiarity, an input gets no answer.
+UNFAMILIAR = 0.01
+# A similarity below any other, and what keeps the log odds of 0 and 1 finite.
+FAR, SLACK = -100.0, 1e-4
+# An answer is more likely than not, and lies below every node that holds all classes.
+_LIMITS = {"least_probability": 0.5, "least_depth": 1}
 SIDE = math.isqrt(len(CLASSES) - 1) + 1
 FINGERPRINT = list(bytes.fromhex("665de7a40980871293f6d9561af05c8c"))
 

@@ -39,6 +39,13 @@ class Examples:
     """Text, as the data spells it."""
     names: np.ndarray | None = None
     """What to call each row. Without names, rows are numbered from 0."""
+    group_names: np.ndarray | None = None
+    """The `groups` as the data spells them, by which other data can be seen to share
+    one."""
+    splits: np.ndarray | None = None
+    """Where the data says so, which rows are for training, validation and testing."""
+    grouped_by: str = "group"
+    """The heading of the groups."""
     headings: tuple[str, ...] = ()
     """Those of features that came as the columns of a table."""
     source: str = "The data"

@@ -5,7 +5,7 @@ import linecache
 import re
 import sys
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 
 import numpy as np
 import torch
@@ -17,6 +17,16 @@ from .compute.torch_state import seeded
 
 if TYPE_CHECKING:
 
+    class Guard(nn.Module):
+        prototypes: Tensor
+        least_threshold: Tensor
+
+        def similarity(self, features: Tensor, class_index: Tensor) -> Tensor: ...
+        def familiarity(self, similarity: Tensor) -> Tensor: ...
+        def lower(
+            self, chain: Tensor, sums: Tensor, similarity: Tensor, named: Tensor | None
+        ) -> Tensor: ...
+
     class Head(nn.Module):
         """What the kinds of generated head offer, for the type checker."""
 
@@ -25,6 +35,9 @@ if TYPE_CHECKING:
         temperature: Tensor
         log_prior: Tensor
         threshold: Tensor
+        least_probability: Tensor
+        least_depth: Tensor
+        guard: Guard
         lineages: Tensor
         path_weight: Tensor
         label_vectors: Tensor
@@ -33,7 +46,19 @@ if TYPE_CHECKING:
         def layers(self, role: str) -> list[nn.Linear]: ...
         def absorb(self, mean: Tensor, gain: float) -> None: ...
         def predict(
-            self, logits: Tensor, threshold: float | None = None
+            self,
+            logits: Tensor,
+            threshold: float | None = None,
+            features: Tensor | None = None,
+        ) -> dict[str, Tensor]: ...
+        def follow(
+            self,
+            class_index: Tensor,
+            probabilities: Tensor,
+            features: Tensor | None = None,
+        ) -> dict[str, Tensor]: ...
+        def answer_at(
+            self, outputs: dict[str, Tensor], depth: Tensor
         ) -> dict[str, Tensor]: ...
         def classify(
             self, inputs: Tensor, threshold: float | None = None
@@ -57,6 +82,13 @@ if TYPE_CHECKING:
 
 else:
     Head = nn.Module
+
+Rows = TypeVar("Rows", np.ndarray, Tensor)
+Status = Literal["class", "ancestor", "unsure", "unfamiliar"]
+
+# As in a generated head.
+STATUSES: tuple[Status, ...] = get_args(Status)
+UNFAMILIAR = 0.01
 
 
 def build_head(blueprint: Blueprint, in_features: int, seed: int = 0) -> Head:
@@ -95,3 +127,8 @@ def as_input(head: Head, features: np.ndarray | Tensor) -> Tensor:
         # A copy, since torch cannot wrap a read-only memory map.
         features = torch.from_numpy(np.array(features))
     return features.to(head.temperature)
+
+
+def pooled(features: Rows) -> Rows:
+    """One vector a row: of tokens, the first."""
+    return features[:, 0] if features.ndim == 3 else features

@@ -44,7 +44,7 @@ class Calibrating(Group):
     )
     calibration: Annotated[
         Data | None,
-        Option("Separate data, which guarantees the accuracy.", ANSWERS, path=True),
+        Option("Separate data, which can guarantee the accuracy.", ANSWERS, path=True),
     ] = None
     background: Annotated[
         Sequence[str],
@@ -72,10 +72,18 @@ class Training(Calibrating):
             "Validation data. Without it, folds of the data serve.", ANSWERS, path=True
         ),
     ] = None
+    group_column: Annotated[
+        str | None,
+        Option(
+            "Rows with one value in it are never split. By default a column such as "
+            "group or site; `none` for none.",
+            ANSWERS,
+        ),
+    ] = None
     prior: Annotated[
         Prior,
         Option("Expect classes equally often, or as often as in the data.", ANSWERS),
-    ] = "balanced"
+    ] = "data"
     finetune: Annotated[
         bool, Option("Train the backbone too, from the fitted head.", FINETUNING)
     ] = False

@@ -8,6 +8,7 @@ from small_heads import WIDTH
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.runtime.calibration import Calibration
+from hiergen.runtime.calibration.threshold import Steps
 from hiergen.runtime.encoders.choosing import features_for
 from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
 from hiergen.runtime.heads import build_head
@@ -16,8 +17,9 @@ from hiergen.runtime.run.run import Run
 
 def calibrated(head, accuracy=0.6, background=()):
     """A calibration whose threshold for any whole percentage is that same number."""
-    scores = np.arange(1, 100, dtype=np.float32) / 100
-    calibration = Calibration(accuracy, False, "balanced", background, scores)
+    shares = np.arange(1, 100) / 100
+    steps = Steps.of(shares.astype(np.float32), shares)
+    calibration = Calibration(accuracy, "balanced", background, 99, steps)
     head.threshold.fill_(calibration.threshold())
     return calibration
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..compiler.blueprint import Blueprint
 from ..runtime.heads import Head, build_head, lasting_weights
 from .reference import Reference
+from .reference_guard import random_guard
 from .reference_loss import ReferenceLoss
 
 # torch takes softplus to be linear beyond 20, which is off by 2e-9.
@@ -48,6 +49,8 @@ def assert_matches_reference(
         width = trial.in_features
         built: Head = build_head(blueprint, width) if head is None else head(width)
         _compare_tables(built, blueprint)
+        sizes = len(blueprint.tree), blueprint.tree.class_count, width
+        built.guard.load_state_dict(random_guard(*sizes, kind=trial.seed % 3))
         weights = _randomise(built.double())
         reference = Reference(blueprint, dict(weights.values()))
         tokens = (TOKENS,) if blueprint.head == "sgca" else ()
@@ -95,7 +98,9 @@ def _randomise(head: Head) -> dict[str, tuple[str, Tensor]]:
             value.uniform_(0.5, 2.0)
         elif name == "threshold":
             value.uniform_(0.05, 0.95)
-        elif name not in ("fingerprint", "class_attributes"):
+        elif not name.startswith(
+            ("fingerprint", "class_attributes", "least_", "guard.")
+        ):
             value.normal_(std=value.shape[1] ** -0.5 if value.dim() == 2 else 1.0)
     lasting = zip(state, lasting_weights(head).items(), strict=True)
     return {
@@ -119,11 +124,18 @@ def _compare_outputs(
         expected = getattr(reference, method)(logits)
         _compare(f"{method}()", getattr(head, method)(logits), expected)
     classified = head.classify(inputs, threshold)
-    predicted = head.predict(_decodable(reference.blueprint, outputs), threshold)
-    for key, expected in reference.classify(outputs, threshold).items():
+    pooled = inputs[:, 0] if inputs.ndim == 3 else inputs
+    predicted = head.predict(
+        _decodable(reference.blueprint, outputs), threshold, pooled
+    )
+    for key, expected in reference.classify(outputs, threshold, pooled).items():
         _compare(f"{key} of classify()", classified[key], expected)
         if key not in ("logits", "gates", "attributes"):
             _compare(f"{key} of predict()", predicted[key], expected)
+    if not reference.blueprint.level_predictor:
+        expected = reference.predict(logits, threshold)["answer_index"]
+        found = head.predict(logits, threshold)["answer_index"]
+        _compare("answer_index from logits alone", found, expected)
 
 
 def _decodable(blueprint: Blueprint, outputs: Mapping[str, Tensor]) -> Tensor:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..compiler.blueprint import Blueprint
+from .reference_guard import guarded
 
 
 class Walk:
@@ -165,25 +166,51 @@ class Reference:
             sums.append([min(probability, 1.0) for probability in total])
         return logits.new_tensor(sums)
 
-    def predict(self, logits: Tensor, threshold: float | None) -> dict[str, Tensor]:
+    def predict(
+        self, logits: Tensor, threshold: float | None, features: Tensor | None = None
+    ) -> dict[str, Tensor]:
         """The answer by the threshold, even if the head has a level predictor."""
         walk = self.walk
         bar = self.weights["threshold"].item() if threshold is None else threshold
+        bar = max(bar, 0.5)
+        if threshold is None and features is None:
+            bar = max([bar, *self.weights["guard.least_threshold"].tolist()])
         tops = self.probabilities(logits).argmax(1).tolist()
-        chains, probabilities, answers = [], [], []
-        for top, row in zip(tops, self.node_probabilities(logits), strict=True):
+        chains, probabilities, familiarities, depths = [], [], [], []
+        for row, (top, sums) in enumerate(
+            zip(tops, self.node_probabilities(logits), strict=True)
+        ):
             chain, padding = walk.chains[top], walk.height - len(walk.chains[top])
-            along = row[chain].tolist()
+            along, familiarity = sums[chain].tolist(), 1.0
+            if features is not None and self.weights["guard.prototypes"].numel():
+                along, familiarity = guarded(self.weights, features[row], chain, along)
             chains.append(chain + [-1] * padding)
             probabilities.append(along + [0.0] * padding)
-            certain = [node for node, p in zip(chain, along, strict=True) if p > bar]
-            answers.append(certain[-1] if certain else walk.root)
+            familiarities.append(familiarity)
+            depths.append(
+                max((n for n, p in enumerate(along, 1) if p > bar), default=0)
+            )
         return {
             "class_index": torch.tensor(tops),
             "chain": torch.tensor(chains),
             "chain_probability": logits.new_tensor(probabilities),
-            "answer_index": torch.tensor(answers),
-        }
+            "familiarity": logits.new_tensor(familiarities),
+        } | self._answers(tops, depths, familiarities)
+
+    def _answers(
+        self, tops: Sequence[int], depths: Sequence[int], familiarities: Sequence[float]
+    ) -> dict[str, Tensor]:
+        walk, answers, statuses = self.walk, [], []
+        for top, depth, familiarity in zip(tops, depths, familiarities, strict=True):
+            node = [walk.root, *walk.chains[top]][depth]
+            status = 0 if node == top else 1
+            if familiarity < 0.01:
+                node, status = walk.root, 3
+            elif node != top and all(walk.covers(node, leaf) for leaf in walk.classes):
+                node, status = walk.root, 2
+            answers.append(node)
+            statuses.append(status)
+        return {"answer_index": torch.tensor(answers), "status": torch.tensor(statuses)}
 
     def level_logits(self, outputs: Mapping[str, Tensor]) -> Tensor:
         if self.blueprint.paper:
@@ -193,17 +220,18 @@ class Reference:
         return self._linear("level", logits) + self._linear("level_from_chain", chain)
 
     def classify(
-        self, outputs: Mapping[str, Tensor], threshold: float | None
+        self, outputs: Mapping[str, Tensor], threshold: float | None, features: Tensor
     ) -> dict[str, Tensor]:
-        result = self.predict(outputs["logits"], threshold)
-        if self.blueprint.level_predictor and threshold is None:
+        by_level = self.blueprint.level_predictor and threshold is None
+        result = self.predict(
+            outputs["logits"], 0.0 if by_level else threshold, features
+        )
+        if by_level:
             levels = self.level_logits(outputs).argmax(1).tolist()
-            tops = result["class_index"].tolist()
-            answers = [
-                [self.walk.root, *self.walk.chains[top][:level]][-1]
-                for top, level in zip(tops, levels, strict=True)
-            ]
-            result["answer_index"] = torch.tensor(answers)
+            deepest = (len(self.walk.chains[node]) for node in result["answer_index"])
+            depths = list(map(min, levels, deepest))
+            tops, familiarities = result["class_index"], result["familiarity"]
+            result |= self._answers(tops.tolist(), depths, familiarities.tolist())
         result["logits"] = outputs["logits"]
         if "gate_logits" in outputs:
             result["gates"] = outputs["gate_logits"].sigmoid()

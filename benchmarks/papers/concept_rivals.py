@@ -21,6 +21,7 @@ from hiergen.runtime.fitting.splits import hold_out
 from hiergen.runtime.heads import build_head
 from hiergen.runtime.metrics import concept_overlap
 
+from ..datasets import BALANCED
 from ..probe import Probe, fit_probe
 from .training import VALIDATION_SHARE, membership, subset, train_rival
 
@@ -165,7 +166,7 @@ class Rivals:
     @cached_property
     def _probe(self) -> Probe:
         probe = fit_probe(self.tree, self.train, self.seed)
-        calibrate(probe.head, self.tree, probe.held_out)
+        calibrate(probe.head, self.tree, probe.held_out, BALANCED)
         probe.head.requires_grad_(False)
         return probe
 

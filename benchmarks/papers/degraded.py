@@ -32,7 +32,7 @@ def degraded_birds(session: Session) -> tuple[Path, Path]:
         table = folder / name / "degraded.csv"
         if not table.exists():
             session.check_time()
-            annotator = train(known, ontology=birds / "taxonomy.csv")
+            annotator = train(known, ontology=birds / "taxonomy.csv", prior="balanced")
             degrade(photos, folder / name, annotator, settings, force=True)
         return table
 

@@ -20,6 +20,7 @@ from hiergen.runtime.encoders.photos.encoder import PhotoEncoder
 from hiergen.runtime.encoders.protocol import encoded
 from hiergen.runtime.examples import Examples
 from hiergen.runtime.fitting.splits import hold_out
+from hiergen.runtime.heads import Head
 from hiergen.runtime.label_vectors import embed_labels, widened_for
 from hiergen.runtime.run.run import Run
 
@@ -39,6 +40,21 @@ DEFAULT, ALWAYS = "Default", "Default, always the species"
 
 
 @cache
+def unguarded(head: Head) -> Head:
+    """The paper compares rules for the level, and none of its rivals withholds one."""
+    head.guard.load_state_dict({})
+    head.least_probability.fill_(-1)
+    head.least_depth.zero_()
+    return head
+
+
+def unguarded_run(data: Path, hierarchy: Path, shape: Shape, seed: int) -> Run:
+    settings = Training(seed=seed, prior="balanced")
+    run = train(data, None, hierarchy, Options(shape=shape), settings)
+    unguarded(run.head)
+    return run
+
+
 def examples(data: Path, tree: Tree, tokens: bool = False) -> Examples:
     rows = read_data(data)
     return encoded(
@@ -66,7 +82,7 @@ def print_attention(session: Session, name: str) -> None:
         return {"class": top.numpy()}
 
     def default(shape: Shape, seed: int) -> Arrays:
-        run = train(photos, None, hierarchy, Options(shape=shape), Training(seed=seed))
+        run = unguarded_run(photos, hierarchy, shape, seed)
         rows = examples(test, run.tree, shape.head == "sgca")
         assert run.tree.ids == data.tree.ids
         weight = run.record["fit"].get("attention_weight", 0.0)
@@ -144,7 +160,7 @@ def print_levels(session: Session, name: str) -> None:
 
     @cache
     def trained(shape: Shape, seed: int) -> Run:
-        run = train(table, None, hierarchy, Options(shape=shape), Training(seed=seed))
+        run = unguarded_run(table, hierarchy, shape, seed)
         assert run.tree.ids == tree.ids
         return run
 
@@ -159,7 +175,7 @@ def print_levels(session: Session, name: str) -> None:
         vectors = embed_labels(tree, session.glove, seed)
         blueprint = widened_for(plan(tree, Shape(head="sgca", paper=True)), vectors)
         tokens = examples(table, tree, True)
-        head = paper_head(blueprint, tokens, seed, vectors)
+        head = unguarded(paper_head(blueprint, tokens, seed, vectors))
         return outputs(
             run_on_features(blueprint, head), examples(test_table, tree, True).features
         )

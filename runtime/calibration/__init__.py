@@ -1,4 +1,4 @@
-"""Set a head's temperature, prior and threshold from its logits on held-out rows."""
+"""From held-out rows to a head's prior, temperature, guard and threshold."""
 
 from .calibrating import CalibrationSettings, calibrate
 from .threshold import Calibration

@@ -1,35 +1,74 @@
-"""The steps of calibration, for a fitted head and for an adopted one."""
+"""Set a head's prior and temperature, and its threshold from held-out logits alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from ...compiler.errors import HiergenError
 from ...compiler.tree import Tree
+from ..ancestry import ancestry
+from ..class_counts import class_counts
+from ..compute.blocks import to_tensor
 from ..compute.torch_state import own_torch_state
 from ..heads import Head
 from ..settings import Prior, check_accuracy
+from .chains import THRESHOLDS, Chains, chains_of
 from .held_out import HeldOut
-from .stacking import stack
-from .threshold import Calibration, conformal_scores
+from .stacking import effective_rows, stack
+from .threshold import Calibration, Steps, reached
 
 HIGHEST_TEMPERATURE = 100.0
-# With fewer rows than this in a quarter, the temperature would be mostly noise.
-FEWEST_TEMPERATURE_ROWS = 20
 
 
 @dataclass(frozen=True)
 class CalibrationSettings:
     accuracy: float = 0.95
-    prior: Prior = "balanced"
+    prior: Prior = "data"
     background: tuple[int, ...] = ()
-    """Indices whose rows are left out, with the rows of every class below them."""
+    """Nodes whose rows are left out, with the rows of every class below them."""
 
     def __post_init__(self) -> None:
         check_accuracy(self.accuracy)
         if self.prior not in ("balanced", "data"):
             raise HiergenError(f"--prior is balanced or data, not {self.prior!r}.")
+
+    def weights(self, tree: Tree, targets: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """What each row counts for, so that together they have the prior's mix."""
+        background = ancestry(tree).count_above(np.array(self.background, np.int64))
+        weights = given * (background[targets] == 0)
+        if self.prior == "balanced":
+            totals = np.bincount(targets, weights, len(tree))
+            classes = totals[: tree.root][totals[: tree.root] > 0]
+            even = (
+                weights
+                * classes.sum()
+                / max(len(classes), 1)
+                / totals[targets].clip(1e-300)
+            )
+            weights = np.where(targets < tree.root, even, weights)
+        return weights
+
+    def weighed(self, tree: Tree, chains: Chains) -> Chains:
+        return replace(
+            chains, weights=self.weights(tree, chains.targets, chains.weights)
+        )
+
+    def calibration(
+        self,
+        head: Head,
+        rows: Chains,
+        accuracies: np.ndarray,
+        certified: Steps = Steps(),
+    ) -> Calibration:
+        """From the accuracy at each of the THRESHOLDS. It sets the head's own."""
+        count = round(effective_rows(rows.weights)) if rows.weights.any() else 0
+        estimated = Steps.of(THRESHOLDS, accuracies)
+        calibration = Calibration(
+            self.accuracy, self.prior, self.background, count, estimated, certified
+        )
+        head.threshold.fill_(calibration.threshold())
+        return calibration
 
 
 @own_torch_state()
@@ -40,77 +79,55 @@ def calibrate(
     settings: CalibrationSettings = CalibrationSettings(),
     *,
     class_counts: np.ndarray | None = None,
-    reserved: HeldOut | None = None,
 ) -> Calibration:
-    """Calibrate a head that was fitted with balanced classes.
+    """Calibrate a head that was fitted with balanced classes, and leave it no guard.
 
-    `class_counts` are the training rows of each class, for the data's prior.
-    `reserved` rows, if given, set the threshold and nothing else.
+    `class_counts` are the training rows of each class. By default, the held-out rows'.
     """
-    rows = _counted(tree, held_out, settings.background)
-    if settings.prior == "data":
-        if class_counts is None:
-            raise ValueError("the data's prior needs the counts of the classes")
-        # The classes without a row share half of one, so that none is impossible.
-        counts = np.maximum(class_counts, 0.5 / max(1, (class_counts == 0).sum()))
-        head.log_prior.copy_(torch.from_numpy(np.log(counts / counts.sum())))
-    else:
-        head.log_prior.zero_()
-    _set_temperature(head, rows, balanced=settings.prior == "balanced")
-    if reserved is None:
-        return _set_threshold(head, rows, settings, guaranteed=False)
-    rows = _counted(tree, reserved, settings.background)
-    return _set_threshold(head, rows, settings, guaranteed=True)
+    set_probabilities(head, tree, held_out, settings, class_counts)
+    rows = settings.weighed(tree, chains_of(head, tree, held_out))
+    return settings.calibration(head, rows, reached(tree, rows))
 
 
-def calibrate_adopted(
+def set_probabilities(
     head: Head,
     tree: Tree,
-    rows: HeldOut,
-    settings: CalibrationSettings = CalibrationSettings(),
-) -> Calibration:
-    """Calibrate another model's logits, leaving its top class as it is.
-
-    A quarter of the rows set the temperature, so that the others serve the threshold
-    alone.
-    """
-    rows = _counted(tree, rows, settings.background)
-    if len(rows) >= 4 * FEWEST_TEMPERATURE_ROWS:
-        order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
-        quarter = order < len(rows) // 4
-        _set_temperature(head, rows.select(quarter), balanced=False)
-        rows = rows.select(~quarter)
-    return _set_threshold(head, rows, settings, guaranteed=True)
-
-
-def _counted(tree: Tree, rows: HeldOut, background: tuple[int, ...]) -> HeldOut:
-    """The rows that are labelled with a class outside the background."""
-    counts = [index not in background for index in range(len(tree))]
-    for index in tree.top_down:
-        counts[index] &= counts[tree.parents[index]]
-    targets = rows.targets.cpu()
-    return rows.select(torch.tensor(counts)[targets] & (targets < tree.class_count))
+    held_out: HeldOut,
+    settings: CalibrationSettings,
+    counts: np.ndarray | None = None,
+) -> None:
+    head.log_prior.zero_()
+    if settings.prior == "data":
+        counts = (
+            class_counts(tree, held_out.targets.cpu().numpy())
+            if counts is None
+            else counts
+        )
+        # The classes without a row share half of one, so that none is impossible.
+        counts = np.where(counts > 0, counts, 0.5 / max(1, (counts == 0).sum()))
+        head.log_prior.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+    set_temperature(head, tree, held_out, settings)
 
 
-def _set_temperature(head: Head, rows: HeldOut, *, balanced: bool) -> None:
-    rows = rows.to(head.temperature.device)
-    weights, logits = rows.loss_weights(balanced), rows.logits.float()[None]
+def set_temperature(
+    head: Head, tree: Tree, rows: HeldOut, settings: CalibrationSettings
+) -> None:
+    targets = rows.targets.cpu().numpy()
+    weights = settings.weights(tree, targets, rows.loss_weights(False).cpu().numpy())
+    # Coarse rows say nothing of siblings, so they must not drown the rows that do.
+    named, coarse = (
+        weights[targets < tree.root].sum(),
+        weights[targets >= tree.root].sum(),
+    )
+    if 0 < named < coarse:
+        weights = np.where(targets < tree.root, weights, weights * named / coarse)
+    rows = rows.to(device := head.temperature.device)
     (scale,) = stack(
-        head, logits, rows.targets, weights, start=np.ones(1), offset=head.log_prior
+        head,
+        rows.logits.float()[None],
+        rows.targets,
+        to_tensor(weights).to(device),
+        start=np.ones(1),
+        offset=head.log_prior,
     )
     head.temperature.fill_(1 / max(scale, 1 / HIGHEST_TEMPERATURE))
-
-
-@torch.no_grad()
-def _set_threshold(
-    head: Head, rows: HeldOut, settings: CalibrationSettings, *, guaranteed: bool
-) -> Calibration:
-    calibration = Calibration(
-        settings.accuracy,
-        guaranteed,
-        settings.prior,
-        settings.background,
-        conformal_scores(head, rows),
-    )
-    head.threshold.fill_(calibration.threshold())
-    return calibration

@@ -13,9 +13,9 @@ from ..heads import Head
 NEWTON_STEPS = 30
 
 
-def effective_rows(weights: Tensor) -> float:
+def effective_rows(weights: Tensor | np.ndarray) -> float:
     """How many rows of equal weight would tell as much."""
-    return max((weights.sum().square() / weights.square().sum()).nan_to_num().item(), 1)
+    return max(float(weights.sum() ** 2) / max(float((weights**2).sum()), 1e-300), 1)
 
 
 def stack(

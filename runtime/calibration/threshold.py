@@ -1,80 +1,126 @@
-"""The threshold at which answers have an accuracy, by split conformal prediction."""
+"""The threshold at which answers have an accuracy: all of them, and those of
+classes."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
 
 from ...compiler.messages import logger
-from ..compute.blocks import slices
-from ..heads import Head
+from ...compiler.tree import Tree
 from ..settings import Prior, check_accuracy
-from .held_out import HeldOut
+from .chains import THRESHOLDS, Chains, Tally
 from .stacking import effective_rows
 
 log = logger(__name__)
 
+CONFIDENCE = 0.9
+# A guarantee must hold at all of these at once, so they are few.
+CANDIDATES = np.searchsorted(
+    THRESHOLDS, (0.5, 0.6, 0.7, 0.8, 0.86, 0.9, 0.94, 0.97, 0.99, 0.997)
+)
 
-@dataclass(frozen=True, eq=False)
+
+class Steps(NamedTuple):
+    """Rising thresholds, and the higher accuracy that each one reaches."""
+
+    thresholds: tuple[float, ...] = ()
+    accuracies: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, thresholds: np.ndarray, accuracies: np.ndarray) -> "Steps":
+        best = np.maximum.accumulate(accuracies.round(9))
+        rises = np.diff(best, prepend=0) > 0
+        return cls(tuple(thresholds[rises].tolist()), tuple(best[rises].tolist()))
+
+    def lowest_for(self, accuracy: float) -> float | None:
+        step = bisect_left(self.accuracies, round(accuracy, 9))
+        return self.thresholds[step] if step < len(self.thresholds) else None
+
+
+@dataclass(frozen=True)
 class Calibration:
     """What it takes to find the threshold for any accuracy."""
 
     accuracy: float
-    guaranteed: bool
-    """Whether the rows served nothing else. If not, the accuracy is an estimate."""
     prior: Prior
     background: tuple[int, ...]
-    scores: np.ndarray = field(repr=False)
-    """What `conformal_scores` gave."""
+    rows: int
+    """How many rows it rests on, or how many equal ones would tell as much."""
+    estimated: Steps = field(repr=False)
+    certified: Steps = field(default=Steps(), repr=False)
+    """What rows that served nothing else show, with CONFIDENCE."""
 
     def threshold(self, accuracy: float | None = None) -> float:
-        """The split conformal quantile. A threshold of 1 answers with the root."""
-        accuracy = self.accuracy if accuracy is None else accuracy
-        check_accuracy(accuracy)
-        # Rounded, since 0.55 x 100 is a little over 55 in binary.
-        rank = max(1, math.ceil(round((len(self.scores) + 1) * accuracy, 9)))
-        if rank <= len(self.scores):
-            return float(self.scores[rank - 1])
+        """A threshold of 1 gives no answer."""
+        accuracy = check_accuracy(self.accuracy if accuracy is None else accuracy)
+        for steps in (self.certified, self.estimated):
+            if (threshold := steps.lowest_for(accuracy)) is not None:
+                return threshold
+        needed = math.ceil(round(accuracy / (1 - accuracy), 6))
+        best = max(self.estimated.accuracies, default=0)
+        cause = f"The best that {self.rows:,} held-out rows show is {best:.1%}"
+        if self.rows < needed:
+            cause = f"It needs {needed:,} held-out rows, and there are {self.rows:,}"
         log.warning(
-            f"Too few rows for an accuracy of {accuracy:g}: it needs "
-            f"{math.ceil(round(accuracy / (1 - accuracy), 6)):,} held-out rows "
-            f"labelled with a class, and there are {len(self.scores):,}. Every answer "
-            "will be the root. Add rows, or ask for a lower --accuracy."
+            f"No threshold gives an accuracy of {accuracy:g}. {cause}. Every input "
+            "will be unsure. Add rows, or ask for a lower --accuracy."
         )
         return 1.0
 
+    def is_guaranteed(self, accuracy: float | None = None) -> bool:
+        return self.certified.lowest_for(accuracy or self.accuracy) is not None
+
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "background": list(self.background),
-            "scores": self.scores.tolist(),
-        }
+        return vars(self)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        steps = (Steps(*map(tuple, data[name])) for name in ("estimated", "certified"))
+        background = tuple(data["background"])
         return cls(
-            float(data["accuracy"]),
-            bool(data["guaranteed"]),
-            data["prior"],
-            tuple(data["background"]),
-            np.sort(np.array(data["scores"], dtype=np.float32)),
+            float(data["accuracy"]), data["prior"], background, data["rows"], *steps
         )
 
 
-@torch.no_grad()
-def conformal_scores(head: Head, rows: HeldOut) -> np.ndarray:
-    """Ascending. For each row, the highest probability of a wrong node on its chain."""
-    device, scores = head.temperature.device, np.zeros(len(rows), dtype=np.float32)
-    for block in slices(len(rows), len(head.log_prior)):
-        predicted = head.predict(rows.logits[block].to(device), 1.0)
-        wrong = predicted["chain"] != head.lineages[rows.targets[block].to(device), 1:]
-        scores[block] = (predicted["chain_probability"] * wrong).amax(1).cpu().numpy()
-    if rows.weights is None or not len(rows):
-        return np.sort(scores)
-    # Unequal rows stand for as many equal ones as would tell as much.
-    count, weights = round(effective_rows(rows.weights)), rows.weights.cpu().numpy()
-    shares = (np.arange(count) + 0.5) / count
-    return np.quantile(
-        scores, shares, weights=weights.astype(float), method="inverted_cdf"
+def reached(tree: Tree, held: Chains, hard: Chains | None = None) -> np.ndarray:
+    """The accuracy that each of the THRESHOLDS can be taken to give."""
+    accuracy = _accuracy(held.tally(tree))
+    # What lies below a coarse label is only estimated, so rows of classes must agree.
+    if 0 < (is_class := held.targets < tree.class_count).sum() < len(held):
+        tally = held.select(is_class).tally(tree)
+        of_classes = np.minimum(_share(*tally[:2]), _share(*tally[2:]))
+        accuracy = np.minimum(accuracy, of_classes)
+    if hard is not None and len(hard):
+        # A cluster may be a kind of its own, which nothing could name rightly. So here
+        # an answer may be withheld, and no threshold need pass the accuracy itself.
+        tally = hard.tally(tree)
+        wrong = (tally.answered - tally.answered_right) / effective_rows(hard.weights)
+        accuracy = np.minimum(accuracy, np.maximum(1 - wrong, THRESHOLDS))
+    return accuracy
+
+
+def _accuracy(tally: Tally) -> np.ndarray:
+    # The next row may be a wrong one, as in conformal prediction.
+    of_all = tally.answered_right / (tally.answered + 1)
+    return np.minimum(of_all, _share(tally.named, tally.named_right))
+
+
+def _share(rows: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.divide(right, rows, out=np.ones(len(rows)), where=rows > 0)
+
+
+def certify(tree: Tree, independent: Chains) -> Steps:
+    """Clopper-Pearson bounds, with Bonferroni's correction for the CANDIDATES."""
+    from scipy.special import betaincinv
+
+    def bound(rows: np.ndarray, right: np.ndarray) -> np.ndarray:
+        risk = (1 - CONFIDENCE) / len(CANDIDATES)
+        return np.nan_to_num(betaincinv(right, rows - right + 1, risk))
+
+    tally = Tally(*(column[CANDIDATES] for column in independent.tally(tree)))
+    return Steps.of(
+        THRESHOLDS[CANDIDATES], np.minimum(bound(*tally[:2]), bound(*tally[2:]))
     )

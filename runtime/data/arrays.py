@@ -7,13 +7,18 @@ import numpy as np
 
 from ...compiler.cells import as_text
 from ...compiler.errors import HiergenError
+from ...compiler.readers.vocabulary import fold
 from ..compute.blocks import slices
 from ..examples import Examples, objects
 from .columns import ID, with_labels
 
 
 def read_arrays(
-    source: str, names: list[str], read: Callable[[str], np.ndarray], labelled: bool
+    source: str,
+    names: list[str],
+    read: Callable[[str], np.ndarray],
+    labelled: bool,
+    group_column: str | None,
 ) -> Examples:
     for wanted in ("features", "labels") if labelled else ("features",):
         if wanted not in names:
@@ -24,7 +29,8 @@ def read_arrays(
     features = checked_features(read("features"), source)
 
     def column(*spellings: str) -> list[str] | None:
-        name = next((name for name in names if name.lower() in spellings), None)
+        wanted = set(map(fold, spellings))
+        name = next((name for name in names if fold(name) in wanted), None)
         if name is None:
             return None
         values = read(name)
@@ -44,7 +50,7 @@ def read_arrays(
     )
     if not labelled:
         return examples
-    return with_labels(examples, column("labels") or [], column, locate)
+    return with_labels(examples, column("labels") or [], column, locate, group_column)
 
 
 class SparseRows:

@@ -1,4 +1,4 @@
-"""The columns that any kind of data may have: labels, groups and levels."""
+"""The columns that any kind of data may have: labels, groups, splits and levels."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from ...compiler.cells import NOTHING
 from ...compiler.errors import HiergenError
 from ..examples import Examples, objects
+from .splits import TEST, read_splits
 
 Column = Callable[..., Sequence[str] | None]
 """The cells under the first of some headings that the data has."""
@@ -17,24 +18,55 @@ Locate = Callable[[int], str]
 """Where a row is, for a message."""
 
 LABEL, GROUP, LEVEL = ("label", "labels"), ("group", "groups"), ("level", "levels")
-ID = ("ids", "id")
+ID, SPLIT = ("ids", "id"), ("split", "subset", "partition")
+_PLACES = ("site", "location", "station", "camera", "deployment")
+_OCCASIONS = ("sequence", "seq", "burst", "event", "video", "session", "patient")
+LIKE_GROUPS = tuple(name + end for name in _PLACES + _OCCASIONS for end in ("", "_id"))
+"""Headings under which rows of one value have more in common than their label."""
 
 
 def with_labels(
-    examples: Examples, labels: Sequence[str], column: Column, locate: Locate
+    examples: Examples,
+    labels: Sequence[str],
+    column: Column,
+    locate: Locate,
+    group_column: str | None,
 ) -> Examples:
-    if empty := [row for row, cell in enumerate(labels) if not cell]:
+    splits = read_splits(column(*SPLIT), locate)
+    # Test rows often come without their labels.
+    needs_label = np.ones(len(labels), bool) if splits is None else splits != TEST
+    if empty := [
+        row for row in np.flatnonzero(needs_label).tolist() if not labels[row]
+    ]:
         raise HiergenError(
             f"{locate(empty[0])}: the label is empty ({len(empty):,} of "
             f"{len(labels):,} rows have none). Label each with a class or a concept, "
             "or remove it."
         )
+    heading, names = _group_column(column, group_column)
     return replace(
         examples,
         labels=objects(plain_labels(labels)),
-        groups=_groups(column(*GROUP)),
+        groups=_groups(names),
+        group_names=objects(plain_labels(names)) if names else None,
+        grouped_by=heading,
+        splits=splits,
         levels=_levels(column(*LEVEL), locate),
     )
+
+
+def _group_column(column: Column, chosen: str | None) -> tuple[str, Sequence[str]]:
+    """Of several columns such as site and sequence, the one with the largest groups."""
+    if chosen is not None:
+        return chosen, column(chosen) or ()
+    if any(cells := column(*GROUP) or ()):
+        return GROUP[0], cells
+    found = {name: column(name) or () for name in LIKE_GROUPS}
+    counts = {name: len(set(cells) - {""}) for name, cells in found.items()}
+    heading = min(
+        (n for n in found if counts[n] > 1), key=counts.__getitem__, default=""
+    )
+    return heading, found.get(heading, ())
 
 
 def plain_labels(cells: Iterable[str]) -> list[str]:

@@ -1,14 +1,18 @@
 """Photos in folders, each labelled by the folder that it lies in."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...compiler.errors import HiergenError
 from ...compiler.folders import is_photo, suffix, walk
 from ...compiler.messages import logger
 from ..examples import Examples, objects
+from .splits import TEST, TRAIN, split_named
 
 UNREADABLE_SUFFIXES = frozenset(
     {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf"}
@@ -25,15 +29,38 @@ def photo_examples(
 
 
 def read_class_folders(folder: Path) -> Examples:
-    photos = photos_below(folder)
-    if loose := [photo for photo in photos if photo.parent == folder]:
+    photos, splits = photos_below(folder), split_folders(folder)
+    paths = [photo.parent.relative_to(folder).parts for photo in photos]
+    if splits and (others := {path[0] for path in paths if path} - splits.keys()):
+        raise HiergenError(
+            f'{folder} holds splits of the data, but also "{min(others)}". Give one '
+            f"of them, such as {folder / min(splits, key=splits.__getitem__)}."
+        )
+    labels = ["/".join(path[bool(splits) :]) for path in paths]
+    parts = [splits.get(path[0], TRAIN) if path else TRAIN for path in paths]
+    rows = zip(photos, labels, parts, strict=True)
+    if loose := [photo for photo, label, part in rows if not label and part != TEST]:
         raise HiergenError(
             f"{folder}: {len(loose):,} of {len(photos):,} photos are in no class "
-            f"folder, such as {loose[0].name}. Move each into a folder named after "
-            "its label, or list them in a CSV with path and label columns."
+            f"folder, such as {loose[0].relative_to(folder)}. Move each into a folder "
+            "named after its label, or list them in a CSV with path and label columns."
         )
-    labels = [photo.parent.relative_to(folder).as_posix() for photo in photos]
-    return replace(photo_examples(str(folder), photos), labels=objects(labels))
+    examples = photo_examples(str(folder), photos)
+    return replace(
+        examples, labels=objects(labels), splits=np.array(parts) if splits else None
+    )
+
+
+def split_folders(folder: Path) -> dict[str, int]:
+    """The split of each folder such as train/ and test/, if that is what they are."""
+    names = [path.name for path in folder.iterdir() if path.is_dir()]
+    plain = (name for name in names if len(re.findall("[a-z]+", name.lower())) == 1)
+    splits = {name: split for name in plain if (split := split_named(name)) is not None}
+    # "train" alone is as likely a class, unless it is all that there is.
+    is_split = TRAIN in splits.values() and (
+        len(set(splits.values())) > 1 or len(names) == 1
+    )
+    return splits if is_split else {}
 
 
 def photos_below(folder: Path) -> list[Path]:

@@ -13,14 +13,14 @@ from ...compiler.readers.table import Table
 from ...compiler.wording import some
 from ..examples import Examples
 from .arrays import as_array, read_arrays
-from .columns import GROUP, ID, LABEL, LEVEL
+from .columns import GROUP, ID, LABEL, LEVEL, LIKE_GROUPS, SPLIT
 from .tables import PATH_COLUMNS, read_photo_list
 
 SOURCE = "The DataFrame"
 VECTOR_COLUMNS = ("features", "embedding", "embeddings")
 
 
-def read_frame(frame: Any, labelled: bool) -> Examples:
+def read_frame(frame: Any, labelled: bool, group_column: str | None) -> Examples:
     columns = columns_of(frame)
     # The table finds headings, and numbers the rows from 0 where a file has lines.
     table = Table(
@@ -34,12 +34,18 @@ def read_frame(frame: Any, labelled: bool) -> Examples:
         raise HiergenError(f"{SOURCE} has no rows.")
     if labelled:
         table.require(*LABEL)
-    roles = {names[0]: heading(*names) for names in (LABEL, GROUP, LEVEL, ID)}
+    roles = {names[0]: heading(*names) for names in (LABEL, GROUP, LEVEL, ID, SPLIT)}
+    for role in (*LIKE_GROUPS, *filter(None, [group_column])):
+        # A column of measurements is a feature, whatever it is called.
+        if (name := heading(role)) and (
+            role == group_column or not _is_measured(columns[name])
+        ):
+            roles[role] = name
     vectors, headings = heading(*VECTOR_COLUMNS), ()
     if vectors is None and (paths := heading(*PATH_COLUMNS)):
         for name in filter(None, (paths, *roles.values())):
             table.columns[table.header.index(name)] = as_text(columns[name])
-        return read_photo_list(table, Path(), labelled)
+        return read_photo_list(table, Path(), labelled, group_column)
     if vectors is None:
         others = {name: c for name, c in columns.items() if name not in roles.values()}
         headings = _numeric_headings(others, labelled)
@@ -50,8 +56,14 @@ def read_frame(frame: Any, labelled: bool) -> Examples:
     arrays["features"] = features
     if "label" in arrays:
         arrays["labels"] = arrays.pop("label")
-    examples = read_arrays(SOURCE, list(arrays), arrays.__getitem__, labelled)
+    examples = read_arrays(
+        SOURCE, list(arrays), arrays.__getitem__, labelled, group_column
+    )
     return replace(examples, headings=headings)
+
+
+def _is_measured(column: np.ndarray) -> bool:
+    return column.dtype.kind == "f" and bool((column % 1 > 0).any())
 
 
 def _numeric_headings(columns: Mapping[str, Any], labelled: bool) -> tuple[str, ...]:

@@ -41,16 +41,16 @@ KINDS = (
 )
 
 
-def read_data(data: Data | Examples) -> Examples:
-    """Labelled rows."""
+def read_data(data: Data | Examples, group_column: str | None = None) -> Examples:
+    """Labelled rows, of every split that the data has."""
     if not isinstance(data, str | os.PathLike):
-        return _read_object(data, labelled=True)
+        return _read_object(data, True, group_column)
     path = Path(data)
     if path.is_dir():
         return read_class_folders(path)
     if path.is_file() and is_photo(path.name):
         raise HiergenError(f"{path} is one photo, with no label. Give {KINDS}.")
-    return _read_file(path, labelled=True)
+    return _read_file(path, True, group_column)
 
 
 def read_inputs(inputs: Inputs) -> Examples:
@@ -77,14 +77,16 @@ def _read_features(values: Any) -> Examples:
     return Examples(inputs=checked_features(features, source), source=source)
 
 
-def _read_object(data: Any, labelled: bool) -> Examples:
+def _read_object(
+    data: Any, labelled: bool, group_column: str | None = None
+) -> Examples:
     if isinstance(data, Examples):
         return data
     if is_frame(data):
-        return read_frame(data, labelled)
+        return read_frame(data, labelled, group_column)
     if isinstance(data, Mapping):
         return read_arrays(
-            "The data", list(data), lambda n: as_array(data[n]), labelled
+            "The data", list(data), lambda n: as_array(data[n]), labelled, group_column
         )
     raise HiergenError(
         f"The data cannot be a {type(data).__name__}. Give a path, a DataFrame, or a "
@@ -103,16 +105,20 @@ def _read_input(item: Input, number: int) -> Examples:
     return _read_file(path, labelled=False)
 
 
-def _read_file(path: Path, labelled: bool) -> Examples:
+def _read_file(path: Path, labelled: bool, group_column: str | None = None) -> Examples:
     if not path.exists():
         raise HiergenError(f"{path}: there is no such file or folder.")
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return read_arrays(
-            str(path), array_names(path), partial(read_array, path), labelled
+            str(path),
+            array_names(path),
+            partial(read_array, path),
+            labelled,
+            group_column,
         )
     if path.suffix.lower() in TABLE_SUFFIXES:
         table = read_table(path, (*PATH_COLUMNS, "label"))
-        return read_photo_list(table, path.parent, labelled)
+        return read_photo_list(table, path.parent, labelled, group_column)
     raise HiergenError(
         f"{path} is not a kind of data that hiergen reads. Give {KINDS}."
     )

@@ -15,7 +15,9 @@ from .folders import photo_examples
 PATH_COLUMNS = ("path", "file_path", "file_name", "image_path")
 
 
-def read_photo_list(table: Table, folder: Path, labelled: bool) -> Examples:
+def read_photo_list(
+    table: Table, folder: Path, labelled: bool, group_column: str | None
+) -> Examples:
     """Relative paths start from `folder`, or else all from the current one."""
 
     def locate(row: int) -> str:
@@ -35,7 +37,7 @@ def read_photo_list(table: Table, folder: Path, labelled: bool) -> Examples:
                 "heading. Name the column, or put quotes around the cell that it is "
                 "part of."
             )
-    return with_labels(examples, labels, table.find, locate)
+    return with_labels(examples, labels, table.find, locate, group_column)
 
 
 def _find_all(names: Sequence[str], folder: Path, locate: Locate) -> list[Path]:

@@ -14,6 +14,7 @@ from ...compiler.wording import some
 from ..compute.blocks import slices
 from ..compute.torch_state import seeded
 from ..examples import Examples, Kind
+from ..heads import pooled
 from .protocol import KEY, Front, Preview
 
 SAMPLE_ROWS = 6
@@ -39,7 +40,7 @@ class ReadyFeatures:
         """Two sums of a row's bits under random factors, which collide by a chance of
         2^-64 at most. A cryptographic digest of each row takes ten times as long."""
         features = self.encode(examples)
-        features = features[:, 0] if features.ndim == 3 else features
+        features = pooled(features)
         stream = hashlib.shake_128(b"hiergen").digest(16 * features.shape[1])
         factors = np.frombuffer(stream, "<u8").reshape(2, -1)
         sums = np.empty((len(features), 2), "<u8")
@@ -57,7 +58,7 @@ class ReadyFeatures:
                 "training rows."
             )
         if len(self.shape) == 1:
-            return features[:, 0] if features.ndim == 3 else features
+            return pooled(features)
         if features.ndim != 3:
             raise HiergenError(
                 f"{source} has one vector a row, but an sgca head attends to tokens. "

@@ -91,6 +91,11 @@ def encoded(encoder: Encoder, examples: Examples) -> Examples:
     return replace(examples, features=encoder.encode(examples))
 
 
+def short_keys(encoder: Encoder, examples: Examples) -> np.ndarray:
+    """Half of each key, as int64, which is still enough to know a row again."""
+    return encoder.keys(examples).view("<i8")[::2].copy()
+
+
 class UnreadableRows(HiergenError):
     """Every row of a job that could not be read, so that one pass fixes them all."""
 

@@ -15,6 +15,7 @@ from ...compiler.sources import read_source
 from ..compute.torch_state import own_torch_state
 from ..data.labelling import with_targets
 from ..data.sources import read_data
+from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..examples import Examples
 from ..run.run import Run, load
 from ..settings import Data
@@ -46,7 +47,7 @@ def evaluate(
         reading.allow_only((), "without --ontology")
     if report is not None:
         refuse_to_overwrite(Path(report), force, SIGNATURE_PATTERN)
-    run, rows = load(run), read_data(data)
+    run, rows = load(run), part_of(read_data(data), TEST, VALIDATION, TRAIN)
     matched = match_test_labels(
         run.tree,
         dict.fromkeys(rows.labels),
@@ -63,25 +64,35 @@ def evaluate(
         np.array([label in matched.unseen for label in rows.labels]),
     )
     batches = run.classified(run.encode(rows).features, rule["threshold"])
-    outcomes = replace(collect(run.head, truth, batches), levels=rows.levels)
+    outcomes = replace(
+        collect(run.head, truth, batches), levels=rows.levels, groups=rows.groups
+    )
 
     background = run.calibration.background if run.calibration else ()
-    summary = summarise(run.blueprint, outcomes, background, unseen)
+    trained = run.was_trained_on(rows)
+    summary = summarise(run.blueprint, outcomes, background, unseen, trained)
     summary["levels"] = rows.levels is not None
     summary["answering"] = rule
+    if trained.any():
+        log.warning(
+            f"{rows.source}: {trained.sum():,} of {len(rows):,} rows were trained on. "
+            "They say nothing of new data, and are scored apart."
+        )
     _warn_of_shortfall(run, summary, rows.source)
     if report is not None:
-        main = kinds_of_rows(run.tree, truth, background, unseen)["main"]
+        main = kinds_of_rows(run.tree, truth, background, unseen, trained)["main"]
         write_report(Path(report), run, rows, outcomes, main, summary)
     return summary
 
 
 def _warn_of_shortfall(run: Run, summary: Summary, source: str) -> None:
     """Say so if the answers miss their accuracy by more than three standard errors."""
-    asked, found = summary["answering"]["accuracy"], summary["answer_accuracy"]
+    asked, found = summary["answering"]["accuracy"], summary["answered_accuracy"]
     if run.calibration is None or asked is None or found is None:
         return
-    sampling = 1 / summary["rows"] + 1 / (len(run.calibration.scores) + 1)
+    sampling = 1 / (summary["rows"] * summary["answered"]) + 1 / (
+        run.calibration.rows + 1
+    )
     if asked - found > 3 * math.sqrt(asked * (1 - asked) * sampling):
         log.warning(
             f"{source}: {found:.1%} of the answers are right, not {100 * asked:g}%. "

@@ -22,12 +22,14 @@ class Outcomes:
     answers: np.ndarray
     chain_probability: np.ndarray
     """[rows, height], along the top class's chain."""
+    familiarity: np.ndarray
     concepts: np.ndarray | None = None
     """[rows, any]: the chain that was decoded from the gates, padded with -1."""
     attributes: np.ndarray | None = None
     """[rows, attributes] of booleans."""
     levels: np.ndarray | None = None
     """[rows]: how deep the data says to answer, or -1."""
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -68,6 +70,7 @@ def _essentials(head: Head, outputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
     kept = {
         "top": scores.topk(min(TOP, scores.shape[1])).indices,
         "answers": outputs["answer_index"],
+        "familiarity": outputs["familiarity"],
         "chain_probability": outputs["chain_probability"],
     }
     if "gates" in outputs and outputs["gates"].shape[1]:

@@ -10,6 +10,7 @@ from ...compiler.tree import Tree
 from .. import metrics
 from ..ancestry import ancestry
 from .outcomes import Outcomes
+from .shares import is_answer
 
 BINS = 10
 # More chain probabilities than this would not move the curve by a pixel.
@@ -55,7 +56,8 @@ def trade_off(tree: Tree, rows: Outcomes, target: float | None) -> TradeOff:
     """The accuracy and the mean specificity of the answers at every threshold."""
 
     def point(truth: np.ndarray, answers: np.ndarray) -> Point:
-        accuracy = metrics.is_right(tree, truth, answers).mean()
+        right = metrics.is_right(tree, truth, answers)[is_answer(tree, answers)]
+        accuracy = right.mean() if len(right) else 1.0
         return Point(float(metrics.specificity(tree, answers).mean()), float(accuracy))
 
     operating = point(rows.truth, rows.answers)
@@ -69,7 +71,9 @@ def trade_off(tree: Tree, rows: Outcomes, target: float | None) -> TradeOff:
     depths = ((chances > threshold).sum(1) for threshold in thresholds)
     at_depth = ancestry(tree).at_depth
     curve = [point(rows.truth, at_depth(rows.predicted, depth)) for depth in depths]
-    lowest = min(curve[0].accuracy, operating.accuracy, target or 1, 0.99)
+    lowest = min(
+        *(point.accuracy for point in curve), operating.accuracy, target or 1, 0.99
+    )
     step = next(s for s in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2) if 1 - lowest <= 6 * s)
     count = min(math.floor((1 - lowest) / step) + 1, round(1 / step))
     return TradeOff(curve, operating, [1 - n * step for n in range(count, -1, -1)])

@@ -8,6 +8,7 @@ from ...compiler.tree import Tree
 from .. import metrics
 from ..ancestry import ancestry
 from .outcomes import Outcomes
+from .shares import is_answer
 
 # Browsers stop nesting elements at a few hundred. Deeper nodes are listed flat.
 DEEPEST_FOLD = 40
@@ -37,6 +38,7 @@ def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
     below, right = metrics.node_counts(tree, rows.truth, rows.predicted)
     exact = nodes.count_below(rows.truth[rows.truth == rows.predicted])
     is_right = metrics.is_right(tree, rows.truth, rows.answers)
+    judged = np.bincount(rows.answers, is_answer(tree, rows.answers), len(tree))
     answers = np.bincount(rows.answers, minlength=len(tree))
     right_answers = np.bincount(rows.answers[is_right], minlength=len(tree))
     children: list[list[int]] = [[] for _ in tree.ids]
@@ -64,7 +66,7 @@ def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
                 accuracy=metrics.ratio(right[index], below[index]),
                 top1=metrics.ratio(exact[index], below[index]),
                 answers=int(answers[index]),
-                answer_accuracy=metrics.ratio(right_answers[index], answers[index]),
+                answer_accuracy=metrics.ratio(right_answers[index], judged[index]),
                 folds=folds,
                 is_open=indent < unfolded or (indent > unfolded and is_link),
                 closes=unclosed - indent,

@@ -13,6 +13,7 @@ from ..ancestry import ancestry
 from ..calibration.held_out import HeldOut
 from ..heads import Head
 from .outcomes import Outcomes, collect
+from .shares import answer_shares, is_answer
 
 WORST = 10
 
@@ -23,13 +24,14 @@ def summarise_held_out(
     blueprint: Blueprint,
     head: Head,
     held_out: HeldOut,
+    answers: np.ndarray,
     background: Sequence[int] = (),
 ) -> Summary:
-    """The summary of held-out logits, as the calibrated head decodes them."""
+    """The summary of held-out logits, and of the answers that they were given."""
     logits = held_out.logits.to(head.temperature.device)
     batches = (head.predict(part) | {"logits": part} for part in logits.split(256))
     outcomes = collect(head, held_out.targets.cpu().numpy(), batches)
-    return summarise(blueprint, outcomes, background)
+    return summarise(blueprint, replace(outcomes, answers=answers), background)
 
 
 def summarise(
@@ -37,24 +39,25 @@ def summarise(
     outcomes: Outcomes,
     background: Sequence[int] = (),
     unseen: np.ndarray | None = None,
+    trained: np.ndarray | None = None,
 ) -> Summary:
     """The metrics of the rows that are labelled with a class, and an object for each
     other kind of row. A metric that no row defines is None."""
     tree = blueprint.tree
-    kinds = kinds_of_rows(tree, outcomes.truth, background, unseen)
+    kinds = kinds_of_rows(tree, outcomes.truth, background, unseen, trained)
     main = outcomes.select(kinds["main"])
-    summary = _of_classes(blueprint, main) | _of_answers(blueprint, main)
+    summary = _of_classes(blueprint, main) | _of_answers(blueprint, main, main.answers)
     summary |= _of_chains(tree, main, main.answers)
     summary["ranks"] = _ranks(tree, main, outcomes.select(kinds["coarse"]))
     summary["worst_classes"] = worst_classes(tree, main, WORST)
-    for kind in ("coarse", "unseen", "background"):
+    for kind in ("coarse", "unseen", "background", "trained"):
         if not kinds[kind].any():
             continue
         rows = outcomes.select(kinds[kind])
         within = metrics.is_right(tree, rows.predicted, rows.truth)
         known = rows if kind == "unseen" else _as_far_as_known(tree, rows)
         summary[kind] = {"rows": len(rows), "within_label": _mean(within)}
-        summary[kind] |= _of_answers(blueprint, known)
+        summary[kind] |= _of_answers(blueprint, known, rows.answers)
         summary[kind] |= _of_chains(tree, rows, known.answers)
     return summary
 
@@ -64,16 +67,19 @@ def kinds_of_rows(
     truth: np.ndarray,
     background: Sequence[int] = (),
     unseen: np.ndarray | None = None,
+    trained: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Masks that divide the rows. The chosen accuracy applies to the main ones."""
     unseen = np.zeros(len(truth), bool) if unseen is None else unseen
+    trained = np.zeros(len(truth), bool) if trained is None else trained
     below = ancestry(tree).count_above(np.array(background, dtype=np.int64)) > 0
-    ordinary = ~unseen & ~below[truth]
+    ordinary = ~trained & ~unseen & ~below[truth]
     return {
         "main": ordinary & (truth < tree.class_count),
         "coarse": ordinary & (truth >= tree.class_count),
-        "unseen": unseen,
-        "background": ~unseen & below[truth],
+        "unseen": ~trained & unseen,
+        "background": ~trained & ~unseen & below[truth],
+        "trained": trained,
     }
 
 
@@ -102,11 +108,14 @@ def _of_classes(blueprint: Blueprint, rows: Outcomes) -> Summary:
     return summary
 
 
-def _of_answers(blueprint: Blueprint, rows: Outcomes) -> Summary:
-    """The metrics that need only a true node, which may be a concept."""
+def _of_answers(blueprint: Blueprint, rows: Outcomes, given: np.ndarray) -> Summary:
+    """The metrics that need only a true node, which may be a concept. `given` are the
+    answers before any was cut back to a coarse label."""
     tree, truth = blueprint.tree, rows.truth
-    summary = {
-        "answer_accuracy": _mean(metrics.is_right(tree, truth, rows.answers)),
+    right = metrics.is_right(tree, truth, rows.answers)
+    summary = answer_shares(tree, given, right, rows.familiarity, groups=rows.groups)
+    summary |= {
+        "answer_accuracy": _mean(right),
         "information": _mean(metrics.information(tree, truth, rows.answers)),
     }
     if rows.concepts is not None:
@@ -168,8 +177,11 @@ def _ranks(tree: Tree, main: Outcomes, coarse: Outcomes) -> list[Summary]:
         for counts in metrics.node_counts(tree, truth, predicted)
     )
     right_answers = main.answers[metrics.is_right(tree, main.truth, main.answers)]
+    judged = np.bincount(ranks[main.answers], is_answer(tree, main.answers), len(names))
     answers = np.bincount(ranks[main.answers], minlength=len(names))
-    answered_right = np.bincount(ranks[right_answers], minlength=len(names))
+    answered_right = np.bincount(
+        ranks[right_answers], is_answer(tree, right_answers), len(names)
+    )
     depth = np.bincount(ranks, tree.depths) / np.bincount(ranks)
     only_classes = np.bincount(ranks, tree.heights) == 0
     order: list[int] = np.lexsort((depth, only_classes)).tolist()
@@ -180,7 +192,7 @@ def _ranks(tree: Tree, main: Outcomes, coarse: Outcomes) -> list[Summary]:
             "accuracy": metrics.ratio(right[rank], rows[rank]),
             "answers": int(answers[rank]),
             "answer_share": metrics.ratio(answers[rank], len(main)),
-            "answer_accuracy": metrics.ratio(answered_right[rank], answers[rank]),
+            "answer_accuracy": metrics.ratio(answered_right[rank], judged[rank]),
         }
         for rank in order
     ]
@@ -215,7 +227,7 @@ def worst_classes(tree: Tree, rows: Outcomes, count: int) -> list[Summary]:
                 "name": tree.names[index],
                 "rows": len(own),
                 "top1": _mean(own.predicted == index),
-                "answer_accuracy": _mean(right),
+                "answer_accuracy": _mean(right[is_answer(tree, own.answers)]),
                 "taken_for": {"id": tree.ids[taken_for], "name": tree.names[taken_for]},
             }
         )

@@ -1,6 +1,6 @@
 """A summary as text for a terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...compiler.wording import counted, printable
@@ -18,7 +18,12 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "top1": Metric("top-1 (Acc_CAT)", "the top class is right"),
+    "named": Metric("named", "the answer is a class"),
+    "named_accuracy": Metric("named rightly", "of those, the class is right"),
+    "answered": Metric("answered", "the answer is a class or a group"),
+    "answered_accuracy": Metric("answered rightly", "of those, the answer is right"),
+    "unfamiliar": Metric("unfamiliar", "the input is unlike every trained class"),
+    "top1": Metric("top-1", "the top class is right"),
     "within_label": Metric("within label", "the top class is at or below the label"),
     "top5": Metric("top-5", "the true class is among the top five"),
     "distance@1": Metric(
@@ -27,7 +32,7 @@ METRICS = {
     "distance@5": Metric("distance@5", "the same, over the top five classes", False),
     "h_lca": Metric("h_LCA", "the same, over top-1 mistakes alone", False),
     "n_diff": Metric("N_diff", "the top class has another parent than the true one"),
-    "answer_accuracy": Metric("answer accuracy", "the answer is on the true chain"),
+    "answer_accuracy": Metric("not wrong", "the answer is right, or there is none"),
     "information": Metric(
         "information", "1 for the right class, 0 for the root or a wrong answer", False
     ),
@@ -41,19 +46,25 @@ METRICS = {
     "concept_iou": Metric("concept IoU", "its overlap with the true concepts"),
     "attribute_iou": Metric("attribute IoU", "overlap with the class's attributes"),
 }
+# The rest are the papers'.
+EVERYDAY = ("top1", "within_label", "top5", "distance@1", "information")
 APART = {
+    "trained": "that the run was trained on",
     "coarse": "with a coarse label, judged only as far down as the label",
     "unseen": "of classes that were never trained, by their nearest trained ancestor",
     "background": "of background",
 }
 
 
-def format_summary(summary: Mapping[str, Any]) -> str:
-    """The metrics, the ranks and the worst classes."""
-    answering = summary.get("answering")
-    sections = [describe_answering(answering)] if answering else []
+def format_summary(summary: Mapping[str, Any], all_metrics: bool = False) -> str:
+    """What the answers come to, then the metrics, the ranks and the worst classes."""
+    shown = METRICS.keys() if all_metrics else EVERYDAY
+    sections = []
     if summary["rows"]:
-        sections.append(f"{describe_rows(summary)}\n{_metrics(summary)}")
+        lines = [describe_answers(summary), f"Measured on {describe_rows(summary)}."]
+        if answering := summary.get("answering"):
+            lines[-1] += f" {describe_answering(answering)}"
+        sections += ["\n".join(lines), _metrics(summary, shown)]
     if summary["ranks"][0]["rows"]:
         sections.append(_ranks(summary["ranks"]))
     if worst := summary["worst_classes"]:
@@ -61,19 +72,28 @@ def format_summary(summary: Mapping[str, Any]) -> str:
     for kind, description in APART.items():
         if rows := summary.get(kind):
             heading = f"{counted(rows['rows'], 'row')} {description}"
-            sections.append(f"{heading}\n{_metrics(rows)}")
+            sections.append(
+                f"{heading}\n  {describe_answers(rows)}\n{_metrics(rows, shown)}"
+            )
     return "\n\n".join(sections)
 
 
-def describe_held_out(summary: Mapping[str, Any]) -> str:
-    if not summary["rows"]:
-        return "No row that names a class could be held out."
-    named = summary["ranks"][-1]["answer_share"]
-    return (
-        f"On {counted(summary['rows'], 'held-out row')}, top-1 is "
-        f"{percent(summary['top1'])}. {percent(summary['answer_accuracy'])} of the "
-        f"answers are right, and {percent(named)} name a class."
-    )
+def describe_answers(summary: Mapping[str, Any]) -> str:
+    def rightly(key: str) -> str:
+        low, high = summary["intervals"][key]
+        return f"{summary[key]:.1%} ({low:.1%} to {high:.1%})"
+
+    if summary["answered"] is None:
+        return "No row could be held out."
+    named, answered = summary["named"], summary["answered"]
+    text = f"Names a class for {named:.0%} of rows"
+    if summary["named_accuracy"] is not None:
+        text += f", {rightly('named_accuracy')} of them rightly"
+    text += f"; a group for {answered - named:.0%}"
+    text += f"; unsure or unfamiliar for {1 - answered:.0%}."
+    if answered > named:
+        text += f" Of all answers, {rightly('answered_accuracy')} are right."
+    return text
 
 
 def describe_rows(summary: Mapping[str, Any]) -> str:
@@ -88,22 +108,27 @@ def describe_rows(summary: Mapping[str, Any]) -> str:
 def describe_answering(answering: Mapping[str, Any]) -> str:
     if answering["threshold"] is None:
         return "The level predictor sets the answers."
-    text = f"The threshold is {answering['threshold']:.6g}"
+    text = f"The threshold is {answering['threshold']:.4g}"
     if answering["accuracy"] is None:
         return f"{text}, which is not calibrated."
-    accuracy = "guaranteed" if answering["guaranteed"] else "estimated"
-    return f"{text}, set for {100 * answering['accuracy']:g}% accuracy ({accuracy})."
+    basis = "an estimate"
+    if answering["guaranteed"]:
+        basis = (
+            f"guaranteed with {answering['confidence']:.0%} confidence, for data like "
+            "the calibration rows"
+        )
+    return f"{text}, set for {100 * answering['accuracy']:g}% accuracy ({basis})."
 
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def _metrics(values: Mapping[str, Any]) -> str:
+def _metrics(values: Mapping[str, Any], shown: Collection[str]) -> str:
     rows = [
         (metric.title, metric.show(values[key]), metric.meaning)
         for key, metric in METRICS.items()
-        if key in values
+        if key in values and key in shown
     ]
     return _table(rows, "<><")
 

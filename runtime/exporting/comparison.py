@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from ..heads import Head
+from ..heads import UNFAMILIAR, Head
 
 # For probabilities, and for logits once they are divided by the temperature.
 TOLERANCE = 2e-3
@@ -31,11 +31,16 @@ def differences(
     tied = (chosen != eager["class_index"]) & (loss <= slack)
     undecided = tied
     if threshold is not None:
-        margin = (eager["chain_probability"] - threshold).abs()
+        margin = (
+            eager["chain_probability"] - max(threshold, float(head.least_probability))
+        ).abs()
         undecided = tied | (margin.where(eager["chain"] >= 0, 1.0).amin(1) <= slack)
+    undecided = undecided | ((eager["familiarity"] - UNFAMILIAR).abs() <= slack)
     for name, value in exported.items():
         error = (value.double() - eager[name]).abs().reshape(len(value), -1).amax(1)
         agrees = error <= (slack if value.is_floating_point() else 0)
-        if not (agrees | (undecided if name == "answer_index" else tied)).all():
+        if not (
+            agrees | (undecided if name in ("answer_index", "status") else tied)
+        ).all():
             wrong.append(name)
     return wrong

@@ -15,13 +15,21 @@ from torch import Tensor, nn
 from ...compiler.errors import HiergenError
 from ...compiler.files import refuse_to_overwrite, replacing
 from ..compute.torch_state import own_torch_state
-from ..heads import Head
+from ..heads import STATUSES, Head
 from ..run.run import Run, load
 from ..settings import ExportFormat
 from .comparison import differences
 from .formats import FORMATS, LABELS, PREPROCESSING, Payload
 
-OUTPUTS = ("class_index", "chain", "chain_probability", "answer_index", "attributes")
+OUTPUTS = (
+    "class_index",
+    "chain",
+    "chain_probability",
+    "answer_index",
+    "attributes",
+    "status",
+    "familiarity",
+)
 
 
 class Classifier(nn.Module):
@@ -117,6 +125,7 @@ def _labels(run: Run) -> dict[str, Any]:
         "ranks": tree.ranks,
         "parents": tree.parents,
         "class_count": tree.class_count,
+        "statuses": STATUSES,
         "attributes": attributes.names if attributes else (),
     }
 

@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from ...compiler.tree import Tree
 from ..calibration.held_out import HeldOut
+from ..class_counts import class_counts
 from ..compute.device import upload
 from ..examples import Examples
-from .class_counts import class_counts
 from .scaling import Features
 from .splits import Fold, find_groups, make_folds, rows_to_score
 

@@ -11,10 +11,10 @@ from ...compiler.errors import HiergenError
 from ...compiler.messages import logger
 from ...compiler.tree import Tree
 from ...compiler.wording import some
+from ..class_counts import class_counts
 from ..compute.device import choose_device
 from ..compute.torch_state import deterministic, own_torch_state
 from ..examples import Examples
-from .class_counts import class_counts
 from .ensemble import fit_ensemble
 from .finetuning.schedule import Schedule
 from .result import FitSettings, Fitted

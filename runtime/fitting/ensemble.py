@@ -13,11 +13,11 @@ from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
 from ..calibration.held_out import HeldOut
+from ..class_counts import class_counts
 from ..compute.blocks import blocks
 from ..compute.device import choose_device
 from ..examples import Examples
-from ..heads import Head, build_head
-from .class_counts import class_counts
+from ..heads import Head, build_head, pooled
 from .cross_validation import CrossValidation, choose_folds
 from .members.coarse import refine_labels
 from .members.direct import fit_direct
@@ -164,7 +164,7 @@ class _Ensemble:
         return self.features.on_raw_features(self.blueprint, head, inputs)
 
     def logits(self, members: _Members, source: np.ndarray, rows: np.ndarray) -> Tensor:
-        source = source[:, 0] if source.ndim == 3 else source
+        source = pooled(source)
         every = blocks(rows, max(source.shape[1], self.tree.class_count))
         return torch.cat(
             [members.logits(self.features.scale(source[b])) for b in every], 1

@@ -13,7 +13,7 @@ from ...compiler.errors import HiergenError
 from ...compiler.messages import logger
 from ..compute.blocks import blocks, to_tensor
 from ..compute.device import free_bytes, upload
-from ..heads import Head, build_head
+from ..heads import Head, build_head, pooled
 
 log = logger(__name__)
 
@@ -63,10 +63,10 @@ class Features:
     """
 
     def __init__(self, source: np.ndarray, device: torch.device) -> None:
-        self.source = source[:, 0] if source.ndim == 3 else source
+        self.source = pooled(source)
         self.device = device
         self.width = self.source.shape[1]
-        self._mean, self._gain = (t.to(device) for t in _standardisation(self.source))
+        self.mean, self.gain = (t.to(device) for t in _standardisation(self.source))
         self._basis: Tensor | None = None
         self._resident: Tensor | None = None
         if self.width > min(max(len(self), WIDE), WIDEST):
@@ -87,8 +87,8 @@ class Features:
     def scale(self, values: np.ndarray) -> Tensor:
         """Any rows like the source's, as this would give them."""
         scaled = (
-            upload(to_tensor(values).numpy(), self.device) - self._mean
-        ) * self._gain
+            upload(to_tensor(values).numpy(), self.device) - self.mean
+        ) * self.gain
         return scaled if self._basis is None else scaled @ self._basis
 
     def mapped(self, matrix: Tensor) -> "Features":
@@ -108,20 +108,18 @@ class Features:
         raw, state = build_head(blueprint, self.source.shape[1]), head.state_dict()
         names = {layer: name for name, layer in raw.named_children()}
         for layer, affine in zip(raw.layers("input"), inputs, strict=True):
-            self._fold_into(layer, affine)
-            state |= layer.state_dict(prefix=f"{names[layer]}.")
+            folded, name = self.on_raw(affine), names[layer]
+            state |= {f"{name}.weight": folded.weight.T, f"{name}.bias": folded.bias}
         raw.load_state_dict(state)
         return raw.eval()
 
-    def _fold_into(self, layer: nn.Linear, affine: Affine) -> None:
-        """Make `layer` do to raw features what `affine` does to scaled ones."""
+    def on_raw(self, affine: Affine) -> Affine:
+        """On the CPU, what does to raw features what `affine` does to scaled ones."""
         if self._basis is not None:
             affine = affine.after(self._basis)
-        weight = (affine.weight * self._gain[:, None]).cpu()
-        layer.weight.copy_(weight.T)
-        layer.bias.copy_(
-            affine.bias.cpu() - self._mean.cpu().double() @ weight.double()
-        )
+        weight = (affine.weight * self.gain[:, None]).cpu()
+        shift = self.mean.cpu().double() @ weight.double()
+        return Affine(weight, (affine.bias.cpu() - shift).float())
 
     def _span(self) -> Tensor:
         rows = np.linspace(0, len(self) - 1, min(len(self), WIDEST)).astype(np.int64)
@@ -161,6 +159,9 @@ def _standardisation(source: np.ndarray) -> tuple[Tensor, Tensor]:
         log.warning("Every row has the same features, so there is nothing to learn.")
         return mean.float(), torch.zeros(len(mean))
     low, middle, high = spread[varies].quantile(mean.new_tensor([0.1, 0.5, 0.9]))
+    # An embedding may have a dead unit, whose rounding errors must not be magnified.
+    if high < 100 * middle:
+        varies &= (spread > 1e-6) | (spread > 1e-4 * middle)
     if high < 3 * low:
         # The columns of an embedding share a unit, and their spread is information.
         spread = middle.clamp(spread / 2, spread * 2)

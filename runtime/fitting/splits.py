@@ -17,11 +17,13 @@ HELD_OUT_LOGITS = 1 << 24
 FEWEST_SCORED, MOST_SCORED = 1000, 50_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     train: np.ndarray
     held: np.ndarray
     """The held-out rows that are scored, which for very large data are not all."""
+    groups: np.ndarray | None = None
+    """Of all training rows, where the folds are dealt from those."""
 
 
 def find_groups(features: Features, examples: Examples) -> np.ndarray:
@@ -78,7 +80,8 @@ def make_folds(
     part = deal(groups, targets, parts, seed)
     scored = rows_to_score(np.flatnonzero(part < used), targets, classes, seed)
     folds = [
-        Fold(np.flatnonzero(part != k), scored[part[scored] == k]) for k in range(used)
+        Fold(np.flatnonzero(part != k), scored[part[scored] == k], groups)
+        for k in range(used)
     ]
     return tuple(fold for fold in folds if len(fold.held))
 

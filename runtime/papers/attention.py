@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
+from ..class_counts import log_counts
 from ..compute.device import choose_device, upload
 from ..examples import Examples
-from ..fitting.class_counts import log_counts
 from ..fitting.cross_validation import CrossValidation
 from ..fitting.descent import descend
 from ..fitting.ensemble import fit_ensemble

@@ -11,9 +11,9 @@ from tqdm import tqdm
 from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
 from ..calibration.held_out import balancing_weights
+from ..class_counts import class_counts
 from ..compute.device import choose_device, upload
 from ..examples import Examples
-from ..fitting.class_counts import class_counts
 from ..fitting.cross_validation import CrossValidation, choose_folds
 from ..fitting.descent import batches
 from ..fitting.result import FitSettings, Fitted

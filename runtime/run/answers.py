@@ -12,14 +12,19 @@ from ...compiler.errors import HiergenError
 from ...compiler.messages import logger
 from ..ancestry import ancestry
 from ..compute.compiling import Compiled
+from ..compute.device import upload
 from ..compute.torch_state import own_torch_state
-from ..heads import Head, as_input
+from ..heads import STATUSES, Head, as_input, pooled
 from ..settings import Answering
 from .predictions import Node, Prediction
 from .ranking import expected_distance
 from .scope import allowed_classes, depths_of_rank
 
 log = logger(__name__)
+
+# A tenth of held-out rows are less familiar than this. Of a batch that is unlike the
+# training data, three times as many are.
+UNUSUAL, UNUSUAL_SHARE, FEWEST_IN_A_BATCH = 0.1, 0.3, 10
 
 
 class Answerer:
@@ -50,13 +55,17 @@ class Answerer:
         self.top = min(answering.top or 0, choices)
         self.depth_of_rank = None
         if answering.rank is not None:
-            self.depth_of_rank = depths_of_rank(self.tree, str(answering.rank))
+            depths = depths_of_rank(self.tree, str(answering.rank))
+            self.depth_of_rank = torch.tensor(depths, device=head.temperature.device)
+        self._rows = self._unusual = 0
 
     def __call__(
         self, names: Sequence[str], features: np.ndarray
     ) -> Iterator[Prediction]:
         columns = {key: value.tolist() for key, value in self.decode(features).items()}
         tree, root = self.tree, self.tree.root
+        self._rows += len(names)
+        self._unusual += sum(value < UNUSUAL for value in columns["familiarity"])
 
         def nodes(indices: list[int], chances: list[float]) -> tuple[Node, ...]:
             return tuple(
@@ -73,8 +82,6 @@ class Answerer:
                 )
             chain = nodes(columns["chain"][row], columns["chain_probability"][row])
             depth = tree.depths[columns["answer_index"][row]]
-            if self.depth_of_rank is not None:
-                depth = self.depth_of_rank[columns["class_index"][row]]
             top, attributes = (), None
             if self.top:
                 top = nodes(columns["top"][row], columns["top_probability"][row])
@@ -82,46 +89,79 @@ class Answerer:
                 chances = (round(chance, 6) for chance in columns["attributes"][row])
                 attributes = dict(zip(self.attributes, chances, strict=True))
             answer = chain[depth - 1] if depth else nodes([root], [1.0])[0]
-            yield Prediction(name, chain, answer, top, attributes)
+            status, familiarity = (
+                STATUSES[columns["status"][row]],
+                columns["familiarity"][row],
+            )
+            yield Prediction(name, chain, answer, status, familiarity, top, attributes)
+
+    def warn_if_unusual(self, source: str) -> None:
+        """For all the rows so far, taken together."""
+        rows, share = self._rows, self._unusual / max(self._rows, 1)
+        by_chance = 2 * math.sqrt(UNUSUAL_SHARE * (1 - UNUSUAL_SHARE) / max(rows, 1))
+        if rows >= FEWEST_IN_A_BATCH and share > UNUSUAL_SHARE + by_chance:
+            log.warning(
+                f"{source} looks unlike the training data: {share:.0%} of its rows "
+                f"have a familiarity below {UNUSUAL:g}, where {UNUSUAL:.0%} would be "
+                "usual. The accuracy may not hold. Label some of them, and train on "
+                "those too."
+            )
 
     @own_torch_state()
     @torch.inference_mode()
     def decode(self, features: np.ndarray) -> dict[str, Tensor]:
-        head = self.head
-        outputs = self.classify(as_input(head, features), self.threshold)
-        logits = outputs.pop("logits")
+        head, inputs = self.head, as_input(self.head, features)
+        outputs = self.classify(inputs, self.threshold)
+        logits, inputs = outputs.pop("logits"), pooled(inputs)
         outputs.pop("gates", None)
         if self.excluded is not None:
             logits = logits.masked_fill(self.excluded, -math.inf)
             # A level predictor cannot read logits of minus infinity.
             own = self.threshold is None
             threshold = head.threshold.item() if own else self.threshold
-            outputs |= head.predict(logits, threshold)
+            outputs |= head.predict(logits, threshold, inputs)
         if self.top or self.by_distance:
-            outputs |= self.rank_classes(logits, outputs["answer_index"])
+            outputs |= self.rank_classes(logits, inputs, outputs)
+        if self.depth_of_rank is not None:
+            outputs |= head.answer_at(
+                outputs, self.depth_of_rank[outputs["class_index"]]
+            )
         return outputs
 
-    def rank_classes(self, logits: Tensor, answer: Tensor) -> dict[str, Tensor]:
+    def rank_classes(
+        self, logits: Tensor, inputs: Tensor, outputs: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        head = self.head
+        merit = probabilities = head.probabilities(logits)
         if self.by_distance:
-            # The classes come first among the nodes.
-            probabilities = self.head.node_probabilities(logits)
-            merit = -expected_distance(self.head, self.tree, probabilities)
-        else:
-            merit = probabilities = self.head.probabilities(logits)
+            merit = -expected_distance(head, self.tree, head.node_probabilities(logits))
         if self.excluded is not None:
             merit = merit.masked_fill(self.excluded, -math.inf)
         top = merit.topk(max(1, self.top)).indices
-        ranked = {"top": top, "top_probability": probabilities.gather(1, top)}
-        if not self.by_distance:
-            return ranked
-        # The chain follows the new class. The answer climbs to the deepest node that it
-        # shares with that chain, and so is right at least as often as before.
-        best = top[:, 0]
-        shared = ancestry(self.tree).common(answer.cpu().numpy(), best.cpu().numpy())
-        chain = self.head.lineages[best, 1:]
-        return ranked | {
-            "class_index": best,
-            "chain": chain,
-            "chain_probability": probabilities.gather(1, chain.clamp(min=0)),
-            "answer_index": torch.from_numpy(shared),
+        if self.by_distance:
+            # The chain follows the new class. The answer climbs to the deepest node
+            # that it shares with that chain, and so is right at least as often as
+            # before.
+            nodes, best = ancestry(self.tree), top[:, 0]
+            shared = nodes.common(
+                outputs["answer_index"].cpu().numpy(), best.cpu().numpy()
+            )
+            outputs = head.follow(best, probabilities, inputs) | {
+                "familiarity": outputs["familiarity"]
+            }
+            outputs |= head.answer_at(
+                outputs, upload(nodes.depths[shared], best.device)
+            )
+        # What the guard takes from the first class, it takes from each.
+        first = (
+            outputs["chain_probability"]
+            .where(outputs["chain"] == outputs["class_index"][:, None], 0)
+            .sum(1, keepdim=True)
+        )
+        kept = first / probabilities.gather(1, outputs["class_index"][:, None]).clamp(
+            min=1e-30
+        )
+        return outputs | {
+            "top": top,
+            "top_probability": kept * probabilities.gather(1, top),
         }

@@ -8,7 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
@@ -19,18 +21,20 @@ from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
 from ..encoders.choosing import saved_encoder
 from ..heads import build_head, lasting_weights
+from .migration import from_format_1
 from .storage import SCRATCH, current, write_together
 
 if TYPE_CHECKING:
     from .run import Run
 
-FORMAT = 1
+FORMAT = 2
 # Rises when the same blueprint and weights would compute something else.
 MATHEMATICS = 1
 
 MANIFEST = "run.json"
 WEIGHTS = "weights.safetensors"
 BACKBONE_WEIGHTS = "backbone.safetensors"
+ROWS = "rows.safetensors"
 SOURCE = "head.py"
 
 
@@ -65,6 +69,8 @@ def save(run: "Run", folder: Path, force: bool) -> None:
 
 def to_files(run: "Run") -> dict[str, bytes]:
     files = {WEIGHTS: safetensors.torch.save(lasting_weights(run.head))}
+    if len(run.training_keys):
+        files[ROWS] = safetensors.torch.save({"keys": torch.tensor(run.training_keys)})
     if (weights := run.encoder.weights) is not None:
         files[BACKBONE_WEIGHTS] = safetensors.torch.save(
             {name: weight.cpu().contiguous() for name, weight in weights.items()}
@@ -134,7 +140,11 @@ def _rebuild(
 ) -> dict[str, Any]:
     blueprint = Blueprint.from_json(manifest["blueprint"])
     head = build_head(blueprint, manifest["in_features"]).eval()
-    head.load_state_dict(weights(WEIGHTS))
+    state = weights(WEIGHTS)
+    if manifest["format"] == 1:
+        manifest, state = from_format_1(manifest, state)
+    head.load_state_dict(state)
+    keys = weights(ROWS)["keys"].numpy() if ROWS in manifest["sha256"] else np.arange(0)
     own = weights(BACKBONE_WEIGHTS) if BACKBONE_WEIGHTS in manifest["sha256"] else None
     calibration = manifest["calibration"]
     return {
@@ -144,6 +154,7 @@ def _rebuild(
         "calibration": calibration and Calibration.from_json(calibration),
         "label_map": dict(manifest["label_map"]),
         "record": dict(manifest["record"]),
+        "training_keys": keys,
     }
 
 

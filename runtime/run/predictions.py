@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...compiler.wording import printable
+from ..heads import Status
 
 # What a spreadsheet would take for the start of a formula, or strip before one.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -30,6 +31,9 @@ class Prediction:
     """From below the root to the class."""
     answer: Node
     """The deepest member of the chain that is certain enough, or the root."""
+    status: Status
+    familiarity: float
+    """From 0 to 1: the share of held-out rows that were less like their class."""
     top: tuple[Node, ...] = ()
     attributes: dict[str, float] | None = None
 
@@ -38,7 +42,8 @@ class Prediction:
         return self.chain[-1].id
 
     def to_json(self) -> dict[str, Any]:
-        record = self._summary() | {"chain": [node.to_json() for node in self.chain]}
+        record = self._summary() | self._trust()
+        record["chain"] = [node.to_json() for node in self.chain]
         if self.top:
             record["top"] = [node.to_json() for node in self.top]
         if self.attributes is not None:
@@ -54,13 +59,15 @@ class Prediction:
             cells[f"top{number}_probability"] = round(node.probability, 6)
         for name, probability in (self.attributes or {}).items():
             cells[f"attribute_{name}"] = probability
+        # Last, so that the columns before them stay where spreadsheets expect them.
+        cells |= self._trust()
         return {str(as_cell(column)): as_cell(value) for column, value in cells.items()}
 
     def __str__(self) -> str:
         answer = self.answer
         verdict = f"{answer.name} ({answer.rank + ', ' if answer.rank else ''}"
         verdict += f"{_percent(answer.probability)})"
-        lines = [f"{self.input}: {verdict if answer in self.chain else 'unsure'}"]
+        lines = [f"{self.input}: {verdict if answer in self.chain else self.status}"]
         lines.append("  " + self._short_chain())
         lines += (f"  {n}. {_shown(node)}" for n, node in enumerate(self.top, start=1))
         if self.attributes is not None:
@@ -79,6 +86,9 @@ class Prediction:
             "answer_rank": self.answer.rank or None,
             "answer_probability": round(self.answer.probability, 6),
         }
+
+    def _trust(self) -> dict[str, Any]:
+        return {"status": self.status, "familiarity": round(self.familiarity, 6)}
 
     def _short_chain(self, above: int = 3) -> str:
         """WordNet's chains run to 18 nodes, most of which say little."""

@@ -12,12 +12,12 @@ from torch import Tensor
 from ...compiler.blueprint import Blueprint
 from ...compiler.declaring import Option, method_with_keywords
 from ...compiler.tree import Tree
-from ..calibration.threshold import Calibration
+from ..calibration.threshold import CONFIDENCE, Calibration
 from ..compute.blocks import slices
 from ..compute.torch_state import own_torch_state
 from ..data.sources import Inputs, read_inputs
 from ..encoders.choosing import encoder_for
-from ..encoders.protocol import Encoder, encoded
+from ..encoders.protocol import Encoder, encoded, short_keys
 from ..examples import Examples
 from ..heads import Head, as_input
 from ..settings import Answering, check_accuracy
@@ -46,6 +46,8 @@ class Run:
     label_map: dict[str, str] = field(default_factory=dict)
     record: dict[str, Any] = field(default_factory=dict)
     """How the run was made, and how it did on held-out rows."""
+    training_keys: np.ndarray = field(default_factory=lambda: np.arange(0))
+    """By which it knows the rows that it was trained on."""
 
     def __repr__(self) -> str:
         head, classes = self.blueprint.head, self.tree.class_count
@@ -95,6 +97,7 @@ class Run:
                 yield from answer(
                     list(map(examples.name, rows[block])), features[block]
                 )
+        answer.warn_if_unusual(examples.source)
 
     def threshold(self, accuracy: float | None = None) -> float | None:
         """The threshold for an accuracy. None leaves the answer to the head as it
@@ -117,11 +120,18 @@ class Run:
             calibration = None
         elif threshold is None:
             threshold = self.head.threshold.item()
+        guaranteed = calibration is not None and calibration.is_guaranteed(accuracy)
         return {
             "threshold": threshold,
             "accuracy": calibration and (accuracy or calibration.accuracy),
-            "guaranteed": calibration is not None and calibration.guaranteed,
+            "guaranteed": guaranteed,
+            "confidence": CONFIDENCE if guaranteed else None,
         }
+
+    def was_trained_on(self, examples: Examples) -> np.ndarray:
+        if not len(self.training_keys) or examples.kind != self.encoder.kind:
+            return np.zeros(len(examples), bool)
+        return np.isin(short_keys(self.encoder, examples), self.training_keys)
 
     def encode(self, examples: Examples) -> Examples:
         return encoded(encoder_for(examples, self.encoder), examples)

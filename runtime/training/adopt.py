@@ -14,15 +14,15 @@ from ...compiler.sources import read_source
 from ...compiler.tree import Tree
 from ...compiler.version import VERSION
 from ..calibration import CalibrationSettings
-from ..calibration.calibrating import calibrate_adopted
+from ..calibration.adopted import calibrate_adopted, guard_of_weights
 from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
 from ..data.labelling import label_rows
 from ..data.sources import read_data
+from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..encoders.photos.backbone import describe_backbone
 from ..encoders.photos.classifier import pretrained_classifier
 from ..encoders.photos.encoder import PhotoEncoder
-from ..fitting import held_out_logits
 from ..heads import build_head
 from ..run.format import check_destination
 from ..run.run import Run
@@ -75,19 +75,20 @@ def adopt(
     (layer,) = head.layers("input")
     layer.load_state_dict({"weight": classifier.weight, "bias": classifier.bias})
     record = {"hiergen": VERSION, "adopted": model}
-    run = Run(blueprint, head, PhotoEncoder(backbone), None, label_map, record)
+    encoder = PhotoEncoder(backbone)
+    run = Run(blueprint, head, encoder, None, label_map, record)
+    head.guard.load_state_dict(guard_of_weights(head, encoder.meaningless()))
     if settings.calibration is not None:
         background = tuple(find_nodes(tree, settings.background, source="--background"))
         wanted = CalibrationSettings(settings.accuracy, background=background)
-        rows = run.encode(label_rows(read_data(settings.calibration), tree, label_map))
-        run.calibration = calibrate_adopted(
-            head, tree, held_out_logits(head, rows), wanted
-        )
+        rows = part_of(read_data(settings.calibration), VALIDATION, TEST, TRAIN)
+        rows = run.encode(label_rows(rows, tree, label_map))
+        run.calibration = calibrate_adopted(head, tree, rows, wanted)
     else:
         head.threshold.fill_(settings.accuracy)
         log.info(
-            f"Answers need a probability above {settings.accuracy:.0%}, as the model "
-            "states it. Add --calibration data for a guaranteed accuracy."
+            f"Answers need a probability above {max(settings.accuracy, 0.5):.0%}, as "
+            "the model states it. Add --calibration data to measure their accuracy."
         )
     head.to(choose_device())
     if output is not None:

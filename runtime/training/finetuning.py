@@ -8,12 +8,12 @@ from torch import nn
 
 from ...compiler.errors import HiergenError
 from ...compiler.messages import logger
+from ..class_counts import class_counts
 from ..compute import distributed
 from ..encoders.photos.backbone import Backbone, BackboneSpec
 from ..encoders.photos.encoder import PhotoEncoder
 from ..encoders.protocol import encoded
 from ..examples import Examples
-from ..fitting.class_counts import class_counts
 from ..fitting.dispatch import recipe_for
 from ..fitting.finetuning.checkpoint import (
     Checkpoint,
@@ -25,7 +25,7 @@ from ..fitting.finetuning.learner import Learner
 from ..fitting.finetuning.loop import Loop
 from ..fitting.finetuning.schedule import Schedule
 from ..fitting.result import Fitted, held_out_logits
-from ..fitting.splits import ENOUGH_HELD_OUT, hold_out, rows_to_score
+from ..fitting.splits import ENOUGH_HELD_OUT, Fold, hold_out, rows_to_score
 from ..heads import build_head
 from .job import Job
 
@@ -59,7 +59,7 @@ def finetune(job: Job, folder: Path | None) -> Checkpoint:
 def best_model(job: Job, state: Checkpoint) -> tuple[Job, Fitted] | None:
     """The epoch that validated best, or None if that was the frozen backbone.
 
-    The job then has the fine-tuned encoder, and its features for the held-out rows.
+    The job then has the fine-tuned encoder, and its features.
     """
     progress, seed = state.progress, job.settings.seed
     if progress.best_epoch == 0:
@@ -75,14 +75,18 @@ def best_model(job: Job, state: Checkpoint) -> tuple[Job, Fitted] | None:
     encoder = PhotoEncoder(_spec(job).with_weights(weights), weights)
     training, held = _split(job, progress)
     # Calibration must see the features that `predict` will, from the same fast path.
-    held, reserved = (
-        encoded(encoder, held),
-        job.reserved and encoded(encoder, job.reserved),
-    )
+    training, held = encoded(encoder, training), encoded(encoder, held)
+    reserved = job.reserved and encoded(encoder, job.reserved)
     record = progress.fit | {"best_epoch": progress.best_epoch, "log": progress.history}
-    counts = class_counts(job.blueprint.tree, training.targets)
-    fitted = Fitted(head, held_out_logits(head, held, seed), counts, record)
-    return replace(job, encoder=encoder, validation=held, reserved=reserved), fitted
+    counts = class_counts(job.blueprint.tree, training.targets, training.weights)
+    held_out = held_out_logits(head, held, seed)
+    assert held_out.rows is not None
+    fitted = Fitted(
+        head, held_out, counts, record, (Fold(np.arange(len(training)), held_out.rows),)
+    )
+    return replace(
+        job, encoder=encoder, training=training, validation=held, reserved=reserved
+    ), fitted
 
 
 def _spec(job: Job) -> BackboneSpec:

@@ -17,10 +17,13 @@ from ...compiler.messages import logger
 from ...compiler.options import Options
 from ...compiler.pipeline import plan_ontology
 from ...compiler.sources import read_labels, read_source
+from ...compiler.tree import Tree
 from ...compiler.wording import counted
 from ..calibration.calibrating import CalibrationSettings
+from ..data.folders import split_folders
 from ..data.labelling import label_rows
 from ..data.sources import read_data
+from ..data.splits import TEST, TRAIN, VALIDATION, has_part, part_of
 from ..encoders.choosing import encoder_to_train
 from ..encoders.protocol import Encoder, encoded
 from ..examples import Examples
@@ -28,6 +31,7 @@ from ..fitting.dispatch import fit
 from ..fitting.result import FitSettings, Fitted
 from ..papers import needs
 from ..settings import Data, Training
+from .copies import merge_copies
 from .overlap import without_overlap
 
 log = logger(__name__)
@@ -100,10 +104,15 @@ class Job:
 def prepare_job(
     data: Data | Examples, ontology: Source | None, options: Options, settings: Training
 ) -> Job:
-    rows, label_map = read_data(data), read_label_map(settings.label_map)
+    whole, label_map = (
+        read_data(data, settings.group_column),
+        read_label_map(settings.label_map),
+    )
+    rows = part_of(whole, TRAIN)
     labels = dict.fromkeys(rows.labels)
     if ontology is None and isinstance(data, str | os.PathLike) and Path(data).is_dir():
-        ontology = data
+        parts = split_folders(Path(data))
+        ontology = Path(data, min(parts, key=parts.__getitem__, default=""))
     if ontology is None:
         options.reading.allow_only((), "without --ontology")
         nodes = {label_map.get(label) or label for label in labels}
@@ -113,13 +122,11 @@ def prepare_job(
     blueprint = plan_ontology(hierarchy, options, labels, label_map)
     tree = blueprint.tree
     background = tuple(find_nodes(tree, settings.background, source="--background"))
-    used = [label_rows(rows, tree, label_map)]
-    others = {"--val": settings.val, "--calibration": settings.calibration}
-    given = {
-        option: read_data(one) for option, one in others.items() if one is not None
-    }
+    rows, given = label_rows(rows, tree, label_map), _held_data(whole, settings)
+    _refuse_hopeless(tree, rows, settings, "--val" in given)
     needs.check_options(options.shape, settings)
     encoder = encoder_to_train(rows, blueprint.reads_tokens, settings)
+    used = [merge_copies(encoder, rows)]
     for option, held in given.items():
         if held.kind != rows.kind:
             raise HiergenError(
@@ -144,3 +151,38 @@ def prepare_job(
         calibration=CalibrationSettings(settings.accuracy, settings.prior, background),
         label_vectors=vectors,
     )
+
+
+def _held_data(whole: Examples, settings: Training) -> dict[str, Examples]:
+    """The rows that judge the head, by the option that may give them."""
+    given = {}
+    if settings.val is None and has_part(whole, VALIDATION):
+        given["--val"] = part_of(whole, VALIDATION)
+    for option, data in (
+        ("--val", settings.val),
+        ("--calibration", settings.calibration),
+    ):
+        if data is not None:
+            rows = read_data(data, settings.group_column)
+            given[option] = part_of(rows, VALIDATION, TEST, TRAIN)
+    return given
+
+
+def _refuse_hopeless(
+    tree: Tree, rows: Examples, settings: Training, validates: bool
+) -> None:
+    if tree.class_count == 1:
+        raise HiergenError(
+            f'{rows.source} has only one class, "{tree.names[0]}", so there is nothing '
+            "to tell apart. Add rows of another."
+        )
+    if rows.groups is None and settings.group_column not in (None, "none"):
+        raise HiergenError(
+            f'{rows.source} has no column "{settings.group_column}" with values. '
+            "Correct --group-column."
+        )
+    if rows.groups is not None and not validates and len(np.unique(rows.groups)) == 1:
+        raise HiergenError(
+            f'{rows.source}: all rows are one group under "{rows.grouped_by}", so none '
+            "can be held out. Give --val rows from another, or --group-column none."
+        )

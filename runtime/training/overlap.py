@@ -11,8 +11,6 @@ from ..examples import Examples
 
 log = logger(__name__)
 
-SAMPLE = 32
-
 
 def without_overlap(
     encoder: Encoder, rows: Examples, used: Iterable[Examples], option: str
@@ -32,8 +30,3 @@ def without_overlap(
         f"{option}, since they are already used to fit the head."
     )
     return rows.select(fresh)
-
-
-def sample_of(encoder: Encoder, rows: Examples) -> list[str]:
-    """The keys of a few of the rows, by which a run can know them again."""
-    return [key.hex() for key in np.sort(encoder.keys(rows))[:SAMPLE].tolist()]

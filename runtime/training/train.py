@@ -6,21 +6,19 @@ from ...compiler.cells import Source
 from ...compiler.errors import HiergenError
 from ...compiler.options import Options
 from ...compiler.version import VERSION
-from ..calibration.calibrating import calibrate
 from ..compute import distributed
 from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
-from ..evaluation.summary import summarise_held_out
+from ..encoders.protocol import short_keys
 from ..examples import Examples
 from ..fitting.finetuning.checkpoint import Checkpoint
-from ..fitting.result import held_out_logits
 from ..papers.extra_layers import fit_extra_layers
 from ..run.run import Run
 from ..settings import Data, Training
+from .answering import calibrate_answers
 from .finetuning import best_model, finetune
 from .job import Job, prepare_job
 from .output import check_output, finished_run, save_run
-from .overlap import sample_of
 
 
 @own_torch_state()
@@ -59,30 +57,21 @@ def train(
 
 def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
     """Calibrate the best fine-tuned model, or else a head on the frozen features."""
+    count, keys = len(job.training), short_keys(job.encoder, job.training)
     if tuned := tuning and best_model(job, tuning):
         job, fitted = tuned
     else:
         fitted = job.fit(job.training, job.validation)
     blueprint, head, seed = job.blueprint, fitted.head, job.settings.seed
-    calibration = calibrate(
-        head,
-        blueprint.tree,
-        fitted.held_out,
-        job.calibration,
-        class_counts=fitted.class_counts,
-        reserved=held_out_logits(head, job.reserved) if job.reserved else None,
-    )
+    calibration, held_out = calibrate_answers(job, fitted)
     extras = fit_extra_layers(blueprint, fitted, job.validation or job.training, seed)
     record = {
         "hiergen": VERSION,
-        "rows": len(job.training),
+        "rows": count,
         "job": digest,
-        "photo_sample": sample_of(job.encoder, job.training),
         "seed": seed,
         "fit": fitted.record | extras,
-        "held_out": summarise_held_out(
-            blueprint, head, fitted.held_out, calibration.background
-        ),
+        "held_out": held_out,
     }
     head.to(choose_device())
-    return Run(blueprint, head, job.encoder, calibration, job.label_map, record)
+    return Run(blueprint, head, job.encoder, calibration, job.label_map, record, keys)

@@ -66,7 +66,9 @@ def test_every_package_goes_into_the_wheel(checkout):
 def test_each_option_of_a_command_is_a_keyword(name):
     function = hiergen.Run.predict if name == "predict" else getattr(hiergen, name)
     options = {parameter.name for parameter in COMMANDS[name].params}
-    printing = {"json", "csv"} | ({"run"} if name == "predict" else set())
+    printing = {"json", "csv", "all_metrics"} | (
+        {"run"} if name == "predict" else set()
+    )
     assert options - printing == set(inspect.signature(function).parameters) - {"self"}
 
 
@@ -195,7 +197,9 @@ def test_a_frame_of_features_is_read_by_its_headings(frame, tmp_path):
     assert [(p.input, p.class_id) for p in run.predict(shuffled)] == [
         *zip("abcdef", expected, strict=True)
     ]
-    assert hiergen.evaluate(run, rows[rows.columns[::-1]])["top1"] == 1
+    assert (
+        hiergen.evaluate(run, rows[rows.columns[::-1]])["trained"]["within_label"] == 1
+    )
     with pytest.raises(HiergenError, match=r'lacks numeric columns.*"x3"'):
         run.predict(rows.drop(columns="x3"))
 
@@ -213,7 +217,7 @@ def test_a_frame_of_vectors_and_one_of_photos(frame, tmp_path):
         photos, backbone=tiny_backbone(tmp_path / "model"), accuracy=0.8
     )
     assert [p.class_id for p in run.predict(photos["path"])] == list(photos["label"])
-    assert hiergen.evaluate(run, photos)["top1"] == 1
+    assert hiergen.evaluate(run, photos)["trained"]["within_label"] == 1
 
 
 @pytest.mark.parametrize(

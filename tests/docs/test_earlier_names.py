@@ -30,7 +30,8 @@ def test_runs(tmp_path, monkeypatch):
         "photos/a/x/000.jpg",
         "x",
     )
-    assert evaluate("run", "photos", accuracy=0.8, report="report.html")["top1"] == 1
+    summary = evaluate("run", "photos", accuracy=0.8, report="report.html")
+    assert summary["trained"]["within_label"] == 1
     assert metrics.is_right(run.tree, np.array([0]), np.array([run.tree.parents[0]]))
     made = degrade(
         "photos", "blurred", "run", Degrading(distortions=("blur",), copies=2)

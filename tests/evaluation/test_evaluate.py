@@ -35,14 +35,14 @@ def test_json_and_text(score):
     assert "acc_con" not in summary
     assert all(key == key.lower() for key in summary)
     text = " ".join(score(rows).out.split())
-    assert "for 60% accuracy (estimated)" in text
-    assert "top-1 (Acc_CAT) 33.3%" in text
+    assert "for 60% accuracy (an estimate)" in text
+    assert "top-1 33.3%" in text
     assert "class 33.3% 66.7% 50.0%" in text
     assert "oak 1 0.0% 0.0% rock" in text
 
 
 @pytest.mark.parametrize(
-    ("accuracy", "sdl"), [(0.4, 0), (0.7, 1), (0.9, 2), (0.999, 3)]
+    ("accuracy", "sdl"), [(0.4, 1), (0.7, 1), (0.9, 2), (0.999, 3)]
 )
 def test_another_rate(score, accuracy, sdl):
     summary = score([("cat", UNSURE)], "--json", "--accuracy", accuracy)

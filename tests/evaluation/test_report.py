@@ -140,7 +140,9 @@ def outcomes_of(*rows):
     """Each row: its label, top class, answer and chain probabilities."""
     indices = np.array([[TREE.index[node] for node in row[:3]] for row in rows])
     chances = np.array([row[3] for row in rows])
-    return Outcomes(indices[:, 0], indices[:, 1:2], indices[:, 2], chances)
+    return Outcomes(
+        indices[:, 0], indices[:, 1:2], indices[:, 2], chances, np.ones(len(chances))
+    )
 
 
 ROWS = outcomes_of(
@@ -154,7 +156,7 @@ ROWS = outcomes_of(
 def test_the_curve_runs_from_the_class_to_the_root_through_the_operating_point():
     chart = trade_off(TREE, ROWS, 0.95)
     assert (chart.curve[0], chart.curve[-1]) == ((1, 0.25), (0, 1))
-    assert chart.operating == pytest.approx(((3 - np.log(2) / np.log(6)) / 4, 0.75))
+    assert chart.operating == pytest.approx(((3 - np.log(2) / np.log(6)) / 4, 2 / 3))
     assert chart.operating in chart.curve
     assert chart.ticks == pytest.approx([0.2, 0.4, 0.6, 0.8, 1])
 

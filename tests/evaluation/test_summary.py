@@ -13,7 +13,7 @@ from hiergen.compiler.blueprint import Blueprint
 from hiergen.runtime.calibration.held_out import HeldOut
 from hiergen.runtime.evaluation.outcomes import Outcomes
 from hiergen.runtime.evaluation.summary import summarise, summarise_held_out
-from hiergen.runtime.evaluation.summary_text import describe_held_out, format_summary
+from hiergen.runtime.evaluation.summary_text import format_summary
 from hiergen.runtime.heads import build_head
 
 
@@ -23,9 +23,9 @@ def outcomes_of(table, tree=TREE, **columns):
     cells = np.array([[tree.index.get(node, -1) for node in line] for line in lines])
     concepts = cells[:, 4:] if cells.shape[1] > 4 else None
     chances = np.zeros((len(cells), 3))
-    return Outcomes(
-        cells[:, 0], cells[:, 1:3], cells[:, 3], chances, concepts, **columns
-    )
+    truth, top, answers = cells[:, 0], cells[:, 1:3], cells[:, 3]
+    familiarity = np.ones(len(cells))
+    return Outcomes(truth, top, answers, chances, familiarity, concepts, **columns)
 
 
 CLASS_ROWS = """
@@ -46,6 +46,12 @@ def test_every_metric():
     summary = summarise(GATED, outcomes_of(CLASS_ROWS, attributes=attributes))
     wanted = {
         "rows": 5,
+        "named": 2 / 5,
+        "named_accuracy": 1 / 2,
+        "answered": 4 / 5,
+        "answered_accuracy": 3 / 4,
+        "unsure": 1 / 5,
+        "unfamiliar": 0,
         "top1": 3 / 5,
         "acc_cat": 3 / 5,
         "top5": 4 / 5,
@@ -66,13 +72,13 @@ def test_every_metric():
         "attribute_iou": (1 + 0.5 + 1) / 5,
     }
     assert pick(summary, wanted) == pytest.approx(wanted)
-    assert set(summary) == {*wanted, "ranks", "worst_classes"}
+    assert set(summary) == {*wanted, "intervals", "ranks", "worst_classes"}
 
 
 def test_ranks_and_worst_classes():
     summary = summarise(GATED, outcomes_of(CLASS_ROWS))
     assert [tuple(rank.values()) for rank in summary["ranks"]] == [
-        ("root", 5, 1, 1, 0.2, 1),
+        ("root", 5, 1, 1, 0.2, None),
         ("depth 1", 4, 3 / 4, 1, 0.2, 1),
         ("depth 2", 2, 1, 1, 0.2, 1),
         ("class", 5, 3 / 5, 2, 0.4, 0.5),
@@ -150,11 +156,11 @@ def test_held_out_logits(blueprint, count):
     targets = torch.tensor([0, 1, 2, 3, 4, 0])[:count]
     head = build_head(blueprint, WIDTH)
     summary = summarise_held_out(
-        blueprint, head, HeldOut(9 * torch.eye(6)[:count], targets)
+        blueprint, head, HeldOut(9 * torch.eye(6)[:count], targets), np.arange(count)
     )
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
     assert summary["top1"] == (5 / 6 if count else None)
-    assert ("83.3%" in describe_held_out(summary)) == bool(count)
+    assert summary["named_accuracy"] == summary["top1"]
 
 
 def test_text_of_a_deep_tree_is_short_and_names_cannot_steer_the_terminal():

@@ -18,8 +18,10 @@ from hiergen.runtime.encoders.photos.preprocessing import prepare
 from hiergen.runtime.exporting import formats
 from hiergen.runtime.exporting.comparison import differences
 from hiergen.runtime.exporting.formats import FORMATS
+from hiergen.verify.reference_guard import random_guard
 
 PREDICT = ["class_index", "chain", "chain_probability", "answer_index"]
+TRUST = ["status", "familiarity"]
 # Between them, these use every operation that any head does.
 THROUGH_ONNX = ("gated-paper", "gated-level-attributes", "sgca", "sgca-paper")
 CASES = [("pt2", name) for name in BLUEPRINTS] + [("onnx", n) for n in THROUGH_ONNX]
@@ -33,6 +35,7 @@ def assert_same(found, expected):
 @pytest.mark.parametrize(("format", "name"), CASES)
 def test_every_head_exports_with_a_free_batch(format, name, tmp_path):
     run, path = random_run(BLUEPRINTS[name]), tmp_path / "model"
+    run.head.guard.load_state_dict(random_guard(len(TREE), TREE.root, WIDTH, kind=2))
     export(run, path, format)
     model, notes = FORMATS[format]().load(path)
     labels = json.loads(notes["labels.json"])
@@ -40,7 +43,9 @@ def test_every_head_exports_with_a_free_batch(format, name, tmp_path):
     for batch in (1, 33):
         features = torch.randn(batch, *([4] if "sgca" in name else []), WIDTH)
         found = model(features)
-        assert list(found) == PREDICT + ["attributes"] * bool(labels["attributes"])
+        assert (
+            list(found) == PREDICT + ["attributes"] * bool(labels["attributes"]) + TRUST
+        )
         assert_same(found, classify(run, features))
     assert list(tmp_path.iterdir()) == [path]
 

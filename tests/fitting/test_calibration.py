@@ -9,9 +9,12 @@ from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.runtime.calibration import Calibration, CalibrationSettings, calibrate
-from hiergen.runtime.calibration.calibrating import calibrate_adopted
+from hiergen.runtime.calibration.adopted import calibrate_adopted, guard_of_weights
+from hiergen.runtime.calibration.chains import THRESHOLDS, chains_of
 from hiergen.runtime.calibration.held_out import HeldOut
 from hiergen.runtime.calibration.stacking import stack
+from hiergen.runtime.calibration.threshold import CONFIDENCE, certify
+from hiergen.runtime.examples import Examples
 from hiergen.runtime.heads import build_head
 
 TREE = families(2, 3)
@@ -31,42 +34,55 @@ def draw(count, seed=0, temperature=1.0, prior=None):
     return HeldOut((2 * temperature * evidence).float(), targets)
 
 
-def test_scores_and_threshold_worked_out_by_hand(head):
-    probabilities = torch.tensor([[0.6, 0.2, 0.1, 0.05, 0.03, 0.02]] * 4)
-    # Right; a sibling; the other family; a coarse label, which does not count.
-    reserved = HeldOut(probabilities.log(), torch.tensor([0, 1, 4, FIRST_FAMILY]))
-    settings = CalibrationSettings(accuracy=0.5)
-    calibration = calibrate(head, TREE, draw(0), settings, reserved=reserved)
-    assert calibration.scores == pytest.approx([0, 0.6, 0.9])
-    assert head.threshold.item() == pytest.approx(0.6)
-    assert calibration.threshold(0.75) == pytest.approx(0.9)
-    assert calibration.threshold(0.76) == 1
-    assert head.predict(reserved.logits)["answer_index"][0] == FIRST_FAMILY
+def shares_right(head, rows):
+    """Among all answers, and among those that name a class."""
+    answers = head.predict(rows.logits)["answer_index"].numpy()
+    right = answers_right(head, rows.logits, rows.targets)
+    return right[answers != TREE.root].mean(), right[answers < TREE.root].mean()
 
 
-def test_the_rank_is_not_rounded_up_by_binary_fractions():
-    scores = np.arange(1, 100, dtype=np.float32) / 128
-    assert Calibration(0.55, True, "balanced", (), scores).threshold() == 55 / 128
+def test_the_tally_worked_out_by_hand(head):
+    probabilities = torch.tensor([[0.6, 0.2, 0.1, 0.05, 0.03, 0.02]] * 3)
+    # Right; a sibling; the other family.
+    rows = chains_of(head, TREE, HeldOut(probabilities.log(), torch.tensor([0, 1, 4])))
+    tally = np.array(rows.tally(TREE))[
+        :, np.searchsorted(THRESHOLDS, (0.55, 0.7, 0.95))
+    ]
+    assert tally.T.tolist() == [[3, 1, 3, 1], [3, 2, 0, 0], [0, 0, 0, 0]]
 
 
-@pytest.mark.parametrize(("accuracy", "count"), [(0.95, 19), (0.95, 99), (0.9, 49)])
-def test_the_rate_holds_over_many_splits(head, accuracy, count):
-    pool, rates = draw(4000, temperature=3), []
-    for seed in range(300):
-        chosen = torch.tensor(np.random.default_rng(seed).permutation(len(pool)))
-        reserved, fresh = pool.select(chosen[:count]), pool.select(chosen[-400:])
-        settings = CalibrationSettings(accuracy)
-        calibrate(head, TREE, draw(0), settings, reserved=reserved)
-        rates.append(answers_right(head, fresh.logits, fresh.targets).mean())
-    # At these counts the expected accuracy is exactly the one that was asked for.
-    assert np.mean(rates) == pytest.approx(accuracy, abs=3 * np.std(rates) / 300**0.5)
+def test_a_guarantee_fails_no_more_often_than_its_confidence_allows(head):
+    pool, short, given = draw(20_000), 0, 0
+    chains = chains_of(head, TREE, pool)
+    for seed in range(200):
+        chosen = np.random.default_rng(seed).choice(len(pool), 1500)
+        if threshold := certify(TREE, chains.select(chosen)).lowest_for(0.9):
+            head.threshold.fill_(threshold)
+            given, short = given + 1, short + (min(shares_right(head, pool)) < 0.9)
+    assert given > 150
+    assert short <= 200 * (1 - CONFIDENCE)
+
+
+@pytest.mark.parametrize("accuracy", [0.9, 0.95, 0.98])
+def test_the_rate_holds_among_answers_and_among_classes(head, accuracy):
+    calibrate(head, TREE, draw(8000, temperature=3), CalibrationSettings(accuracy))
+    fresh = draw(40_000, seed=1, temperature=3)
+    assert min(shares_right(head, fresh)) == pytest.approx(accuracy, abs=0.008)
+
+
+def test_no_answer_is_less_probable_than_a_half(head):
+    targets = torch.arange(600) % 6
+    calibrate(head, TREE, HeldOut(torch.eye(6)[targets], targets))
+    head.temperature.fill_(1)
+    logits = torch.tensor([[0.26, 0.24, 0.22, 0.1, 0.1, 0.08]]).log()
+    for threshold in (None, 0.0):
+        assert head.predict(logits, threshold)["answer_index"] == FIRST_FAMILY
 
 
 def test_too_few_rows_are_named_and_answer_with_the_root(head, caplog):
     rows = draw(18)
     calibrate(head, TREE, rows)
-    assert "it needs 19 held-out rows" in caplog.text
-    assert "there are 18" in caplog.text
+    assert "It needs 19 held-out rows, and there are 18" in caplog.text
     assert (head.predict(100 * rows.logits)["answer_index"] == TREE.root).all()
 
 
@@ -111,31 +127,25 @@ def test_an_easy_background_hides_mistakes_unless_it_is_named(head, background):
     rows.logits[rows.targets == 0, 0] += 20
     animals = draw(4000, seed=1, prior=[0, 0, 0, 1 / 3, 1 / 3, 1 / 3])
     calibrate(head, TREE, rows)
-    assert answers_right(head, animals.logits, animals.targets).mean() < 0.85
+    assert min(shares_right(head, animals)) < 0.85
     calibrate(head, TREE, rows, CalibrationSettings(background=(background,)))
-    accuracy = answers_right(head, animals.logits, animals.targets).mean()
-    assert accuracy == pytest.approx(0.95, abs=0.02)
+    assert min(shares_right(head, animals)) == pytest.approx(0.95, abs=0.02)
 
 
-def test_reserved_rows_set_the_threshold_and_nothing_else(head):
-    estimated = calibrate(head, TREE, draw(500))
-    temperature = head.temperature.item()
-    guaranteed = calibrate(head, TREE, draw(500), reserved=draw(90, 1, temperature=5))
-    assert (estimated.guaranteed, guaranteed.guaranteed) == (False, True)
-    assert head.temperature.item() == temperature
-    assert len(guaranteed.scores) == 90
-
-
-def test_adopting_keeps_the_top_class(head):
-    rows = draw(2000, temperature=4, prior=[0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
-    calibration = calibrate_adopted(head, TREE, rows)
-    assert (head.predict(rows.logits)["class_index"] == rows.logits.argmax(1)).all()
+def test_adopting_keeps_the_top_class():
+    rows = draw(4000, temperature=4)
+    head = build_head(plan(TREE, Shape(head="flat")), 6)
+    head.direct.load_state_dict({"weight": torch.eye(6), "bias": torch.zeros(6)})
+    head.guard.load_state_dict(guard_of_weights(head, np.full((4, 6), 4, np.float32)))
+    examples = Examples(rows.logits.numpy(), rows.targets.numpy(), np.arange(4000))
+    calibration = calibrate_adopted(head, TREE, examples, CalibrationSettings(0.9))
+    assert (head.classify(rows.logits)["class_index"] == rows.logits.argmax(1)).all()
     assert head.temperature.item() == pytest.approx(4, rel=0.2)
-    assert calibration.guaranteed
-    assert len(calibration.scores) == 1500
+    assert calibration.is_guaranteed()
+    assert calibration.rows == pytest.approx(3000, abs=30)
 
 
-def test_another_rate_comes_from_the_saved_scores(head):
+def test_another_rate_comes_from_the_saved_steps(head):
     rows = draw(300)
     saved = json.dumps(calibrate(head, TREE, rows).to_json())
     calibrate(head, TREE, rows, CalibrationSettings(0.99))

@@ -3,7 +3,7 @@ import pytest
 import torch
 from clustered_rows import World, families, tree_from
 
-from hiergen.runtime.fitting.class_counts import class_counts
+from hiergen.runtime.class_counts import class_counts
 from hiergen.runtime.fitting.members.tree_prior import TreePrior
 
 # Uneven, with an only child, and a class directly below the root.

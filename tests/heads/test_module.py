@@ -147,7 +147,7 @@ def test_a_target_outside_the_tree_is_an_error(target):
 
 def test_answers_climb_as_the_threshold_rises():
     module = module_of(BLUEPRINTS["flat"])
-    logits = torch.tensor([[0.45, 0.02, 0.35, 0.02, 0.15, 0.01]]).log()
+    logits = torch.tensor([[0.55, 0.02, 0.25, 0.02, 0.15, 0.01]]).log()
     answers = [
         module.NODES[module.Decoder().predict(logits, threshold)["answer_index"]]
         for threshold in (0.4, 0.7, 0.9, 0.96, 1.0)

@@ -4,6 +4,7 @@ import torch
 from small_heads import BLUEPRINTS, WIDTH, every_head, inputs_for
 
 from hiergen.runtime.heads import build_head
+from hiergen.verify.reference_guard import random_guard
 
 # Torch-TensorRT 2.15 registers a converter for each with `supports_dynamic_shapes`.
 CONVERTIBLE = {
@@ -13,9 +14,12 @@ CONVERTIBLE = {
     *("native_layer_norm", "scalar_tensor", "scaled_dot_product_attention", "select"),
     *("sigmoid", "slice", "softplus", "split_with_sizes", "squeeze", "sub", "sum"),
     *("sym_size", "topk", "unsqueeze", "view", "where", "abs", "neg", "bmm"),
+    *("amax", "amin", "bitwise_or", "exp", "le", "log", "lt", "maximum", "pow", "sqrt"),
+    # Over a chain, so its loop is short.
+    "cumsum",
 }
 KEPT_WHOLE = ("softplus", "scaled_dot_product_attention")
-REMOVED_BEFORE_CONVERSION = {"_assert_tensor_metadata"}
+REMOVED_BEFORE_CONVERSION = {"_assert_tensor_metadata", "full_like"}
 
 
 class Inference(torch.nn.Module):
@@ -49,10 +53,12 @@ def unconvertible(head, inputs):
 
 @every_head
 def test_every_operation_converts(blueprint):
-    assert unconvertible(build_head(blueprint, WIDTH), inputs_for(blueprint)) == set()
+    head, tree = build_head(blueprint, WIDTH), blueprint.tree
+    head.guard.load_state_dict(random_guard(len(tree), tree.root, WIDTH, kind=2))
+    assert unconvertible(head, inputs_for(blueprint)) == set()
 
 
 def test_the_check_can_fail():
     head = build_head(BLUEPRINTS["flat"], WIDTH)
-    head.direct.register_forward_hook(lambda *call: call[2].cumsum(1))
-    assert unconvertible(head, torch.randn(4, WIDTH)) == {"cumsum"}
+    head.direct.register_forward_hook(lambda *call: call[2].log1p())
+    assert unconvertible(head, torch.randn(4, WIDTH)) == {"log1p"}

@@ -69,8 +69,9 @@ def test_it_learns_what_no_threshold_can(head):
 def test_levels_from_an_annotator_that_knew_every_row_do_not_make_it_rash(head):
     held, new = guesses(0), guesses(1)
     fit_level_predictor(head, TREE, held, DEPTHS[held.targets])
-    levels = DEPTHS[new.targets]
-    assert sdl(head, new, levels) < sdl(head, new, levels, threshold=0.0) - 0.02
+    levels, learnt = DEPTHS[new.targets], sdl(head, new, DEPTHS[new.targets])
+    head.least_probability.zero_()
+    assert learnt < sdl(head, new, levels, threshold=0.0) - 0.02
 
 
 def test_a_coarse_label_counts_only_down_to_its_own_depth(head):

@@ -34,7 +34,7 @@ def test_the_top_class_stays_the_models(adopt, tmp_path, calibrated):
     assert outcome.status == 0, outcome.err
     run = load(tmp_path / "run")
     assert run.tree.ids[: len(ORDER)] == ORDER
-    assert (run.calibration is not None and run.calibration.guaranteed) == calibrated
+    assert (run.calibration is not None) == calibrated
     model = timm.create_model(f"local-dir:{tmp_path / 'model'}", pretrained=True).eval()
     backbone, pixels = Backbone(run.encoder.spec), torch.rand(16, 3, 32, 32)
     with torch.no_grad():

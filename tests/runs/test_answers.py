@@ -76,7 +76,7 @@ def test_ranking_by_distance_moves_the_class_and_keeps_the_answer_on_its_chain()
     run = transparent_run()
     (plain,) = run.predict(SPLIT, accuracy=0.2)
     (safe,) = run.predict(SPLIT, accuracy=0.2, ranking="distance", top=2)
-    assert (plain.class_id, plain.answer.id) == ("oak", "oak")
+    assert (plain.class_id, plain.answer.id) == ("oak", "thing")
     assert list(chances(safe.top)) == ["cat", "dog"]
     assert chances(safe.chain) == {"animal": 0.68, "mammal": 0.51, "cat": 0.26}
     assert safe.answer.id == "thing"

@@ -24,7 +24,7 @@ def test_photos_from_folders_to_answers(hiergen, tmp_path):
     backbone, folder = tiny_backbone(tmp_path / "model"), tmp_path / "run"
     trained = hiergen("train", tmp_path / "train", "-o", folder, "--backbone", backbone)
     assert trained.status == 0, trained.err
-    assert "95% accuracy (estimated)" in trained.out
+    assert "95% accuracy (an estimate)" in trained.out
     lines = hiergen("predict", folder, tmp_path / "test", "--json").out.splitlines()
     expected = [photo.parent.name for photo in sorted(photos)]
     assert [json.loads(line)["class"] for line in lines] == expected
@@ -72,7 +72,7 @@ def test_training_rows_never_count_as_calibration(data, tmp_path, caplog):
     np.savez(tmp_path / "both.npz", **both)
     settings = Training(calibration=tmp_path / "both.npz")
     calibration = train(data[0], ontology=data[1], settings=settings).calibration
-    assert (calibration.guaranteed, len(calibration.scores)) == (True, 180)
+    assert calibration.rows == 180
     assert "left 50 of 230 rows out" in caplog.text
 
 

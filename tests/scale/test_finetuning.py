@@ -45,7 +45,7 @@ def test_finetuning_learns_what_frozen_features_hide(tmp_path, hiergen):
     assert [row["rows"] for row in log] == ["0"] + ["160"] * 10
     assert min(losses) < 0.9 * losses[0]
     assert run.record["fit"]["best_epoch"] == np.argmin(losses)
-    assert run.encoder.spec.finetuned and len(run.calibration.scores) == 120
+    assert run.encoder.spec.finetuned and run.calibration.rows == 120
     assert not (tmp_path / "run" / "checkpoint.safetensors").exists()
 
     # The saved run is the best epoch, and its temperature is that epoch's.

@@ -15,6 +15,7 @@ from hiergen.runtime.fitting.finetuning.learner import Learner
 FILES = {
     "run.json",
     "head.py",
+    "rows.safetensors",
     "log.csv",
     "weights.safetensors",
     "backbone.safetensors",

@@ -44,12 +44,12 @@ def test_the_loss_of_an_unlikely_concept():
     assert loss.of_classes(logits).item() == pytest.approx(200 - math.log(2))
 
 
-@pytest.mark.parametrize(("bar", "answer"), [(0.4, CAT), (0.6, ANIMAL), (0.9, ROOT)])
+@pytest.mark.parametrize(("bar", "answer"), [(0.4, CAT), (0.7, ANIMAL), (0.9, ROOT)])
 def test_answers(bar, answer):
     reference = reference_of(Shape(head="flat"), temperature=1.0, log_prior=[0.0] * 3)
-    found = reference.predict(torch.tensor([[0.2, 0.5, 0.3]]).double().log(), bar)
+    found = reference.predict(torch.tensor([[0.2, 0.6, 0.2]]).double().log(), bar)
     assert found["chain"].tolist() == [[ANIMAL, CAT]]
-    assert found["chain_probability"][0].tolist() == pytest.approx([0.8, 0.5])
+    assert found["chain_probability"][0].tolist() == pytest.approx([0.8, 0.6])
     assert found["answer_index"].tolist() == [answer]
 
 

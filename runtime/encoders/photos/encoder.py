@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from PIL import Image
 from torch.nn import functional
 
 from ....compiler.wording import last_two_steps
 from ...compute.torch_state import seeded
-from ...examples import Examples, Kind
+from ...examples import Examples, Kind, objects
 from ..extraction import Batch, extract, reported
 from ..features import SAMPLE_ROWS, ReadyFeatures
 from ..protocol import Front, Preview, Weights
@@ -24,6 +25,7 @@ from .keys import photo_keys
 from .weights import FOLDER
 
 THUMBNAIL = 320
+NOISE_SIDES = (1, 2, 4, 8, 16, 32, 64, 256)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,18 @@ class PhotoEncoder:
                     self.spec, self.weights, compile=compile or None
                 )
         return self._ready[compile].batches(inputs.tolist())
+
+    def meaningless(self) -> np.ndarray:
+        """The features of noise, from coarse to fine, which is a photo of nothing."""
+        random, (height, width) = np.random.default_rng(0), self.spec.preprocessing.size
+        grains = (
+            random.integers(256, size=(side, side, 3), dtype=np.uint8)
+            for side in NOISE_SIDES
+        )
+        photos = objects(
+            [Image.fromarray(grain).resize((width, height)) for grain in grains]
+        )
+        return np.concatenate([batch.values for batch in self.batches(photos)])
 
     def preview(self, examples: Examples, row: int) -> Preview:
         image = open_photo(examples.inputs[row], THUMBNAIL)

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ....compiler.blueprint import Blueprint
+from ...class_counts import log_counts
 from ...compute import distributed
 from ...examples import Examples
 from ...heads import Head
 from ...settings import Training
-from ..class_counts import log_counts
 
 EPOCHS = 10
 BATCH_PER_PROCESS = 32
@@ -54,14 +54,15 @@ class Schedule:
     def balance(self, head: Head, examples: Examples) -> np.ndarray:
         """Keep how common a class is out of its logit, in the way that fitting did.
         Return each row's weight."""
-        offsets = log_counts(self.blueprint.tree, examples.targets).to(head.temperature)
+        offsets = log_counts(self.blueprint.tree, examples.targets, examples.weights)
+        offsets = offsets.to(head.temperature)
 
         def adjust(layer: nn.Module, _: object, logits: Tensor) -> Tensor:
             return logits + offsets if layer.training else logits
 
         direct, *_ = head.layers("input")
         direct.register_forward_hook(adjust)
-        return np.ones(len(examples), np.float32)
+        return examples.weights_of()
 
     def optimiser(self, groups: list[dict[str, Any]]) -> Optimizer:
         return torch.optim.Adam(groups, fused=True)

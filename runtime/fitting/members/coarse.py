@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ....compiler.tree import Tree
+from ...class_counts import classes_below, rows_by_label
 from ...examples import Examples
-from ..class_counts import classes_below, rows_by_label
 from ..scaling import Features
 from .lda import LDA
 from .tree_prior import TreePrior

@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ....compiler.tree import Tree
+from ...class_counts import indistinct_classes, log_counts
 from ...compute.device import upload
 from ...examples import Examples
 from ...heads import Head
-from ..class_counts import indistinct_classes, log_counts
 from ..scaling import Features
 
 MARGIN = 4.0

@@ -23,6 +23,7 @@ from ...compute.torch_state import own_torch_state
 from ...data.folders import photo_examples
 from ...data.labelling import label_rows
 from ...data.sources import read_data
+from ...data.splits import TEST, TRAIN, VALIDATION, part_of
 from ...encoders.photos.decoding import open_photo
 from ...encoders.photos.encoder import PhotoEncoder
 from ...encoders.photos.keys import photo_keys
@@ -121,7 +122,7 @@ def degrade(
     force: bool = False,
 ) -> Degraded:
     """Write distorted photos, a CSV of them with levels, and a contact sheet."""
-    output, rows = Path(output), read_data(data)
+    output, rows = Path(output), part_of(read_data(data), TRAIN, VALIDATION, TEST)
     run = load(annotator)
     if rows.kind != "photos" or not isinstance(run.encoder, PhotoEncoder):
         fault = (
@@ -135,9 +136,7 @@ def degrade(
     label_map = run.label_map | read_label_map(settings.label_map)
     targets = label_rows(rows, run.tree, label_map).targets
     drawer = _Drawer(rows, settings, max(run.encoder.spec.preprocessing.size))
-    if not set(map(bytes.hex, drawer.keys)).isdisjoint(
-        run.record.get("photo_sample", ())
-    ):
+    if run.was_trained_on(rows).any():
         log.warning(
             f"The annotator was trained on photos of {rows.source}, as in the paper, "
             "so their levels are deeper than new photos would get. The default level "

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...compiler.tree import Tree
+from ..compiler.tree import Tree
 
 
 def class_counts(
