@@ -61,7 +61,7 @@ def measure(rows: int, classes: int, width: int, folder: Path) -> list[str]:
         f"{training.peak_megabytes:,.0f}",
         f"{100 * metrics['top1']:.1f}",
         f"{100 * (nearest == truth).mean():.1f}",
-        f"{100 * metrics['answer_accuracy']:.1f}",
+        f"{100 * metrics['answered_accuracy']:.1f}",
     ]
 
 

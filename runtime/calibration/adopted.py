@@ -18,7 +18,7 @@ from .chains import Chains, chains_of
 from .familiarity import QUANTILES, as_if_untrained, fit_slopes, quantiles_of
 from .guarantee import guarantee, why_unlike_new_data
 from .held_out import HeldOut
-from .threshold import Calibration, reached
+from .threshold import Calibration, reached, threshold_for
 from .unnamed import CERTAIN
 
 # With fewer rows than this in a quarter, the temperature would be mostly noise.
@@ -64,7 +64,12 @@ def calibrate_adopted(
         set_temperature(head, tree, held.select(quarter), settings)
         _fit_guard(head, tree, held.select(quarter), examples.features)
         held = held.select(~quarter)
-    rows = settings.weighed(tree, chains_of(head, tree, held, examples.features))
+    rows, blind = (
+        settings.weighed(tree, chains_of(head, tree, held, features))
+        for features in (examples.features, None)
+    )
+    least = threshold_for(settings.accuracy, tree, blind)
+    head.guard.least_threshold = head.threshold.new_tensor([least])
     obstacle = why_unlike_new_data(tree, examples, np.full(tree.root, 1 / tree.root))
     certified = guarantee(tree, examples, rows, settings.accuracy, obstacle)
     return settings.calibration(head, rows, reached(tree, rows), certified)

@@ -21,7 +21,7 @@ from .logistic import fit_logistic
 QUANTILES = 101
 # The share of inputs that a guard expects to be of no trained class, and how many of
 # those to be of no trained branch either.
-UNTRAINED, FOREIGN = 0.1, 1 / 3
+UNTRAINED, FOREIGN = 0.1, 0.5
 # How far beyond the training rows' lengths an input may be, as a share of their range.
 LENGTH_MARGIN = 0.5
 FEWEST_SIBLINGS = 20

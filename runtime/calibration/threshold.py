@@ -102,6 +102,12 @@ def reached(tree: Tree, held: Chains, hard: Chains | None = None) -> np.ndarray:
     return accuracy
 
 
+def threshold_for(
+    accuracy: float, tree: Tree, held: Chains, hard: Chains | None = None
+) -> float:
+    return Steps.of(THRESHOLDS, reached(tree, held, hard)).lowest_for(accuracy) or 1.0
+
+
 def _accuracy(tally: Tally) -> np.ndarray:
     # The next row may be a wrong one, as in conformal prediction.
     of_all = tally.answered_right / (tally.answered + 1)

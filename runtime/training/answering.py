@@ -1,6 +1,7 @@
 """Make a fitted head's answers trustworthy, and estimate how they will do."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,10 +9,10 @@ import torch
 from ...compiler.tree import Tree
 from ...compiler.wording import counted
 from ..calibration.calibrating import set_probabilities
-from ..calibration.chains import THRESHOLDS, Chains
+from ..calibration.chains import Chains
 from ..calibration.guarantee import guarantee, why_unlike_new_data
 from ..calibration.guarding import Guarding
-from ..calibration.threshold import Calibration, Steps, reached
+from ..calibration.threshold import Calibration, reached, threshold_for
 from ..data.splits import VALIDATION, has_part
 from ..evaluation.shares import answer_shares
 from ..evaluation.summary import Summary, summarise_held_out
@@ -39,11 +40,7 @@ def calibrate_answers(job: Job, fitted: Fitted) -> tuple[Calibration, Summary]:
     parts = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % FOLDS
     # Validation rows are in no hard fold.
     hard_parts = np.full(len(hard), -1) if job.validation else parts[hard.rows]
-
-    def threshold_from(rows: Chains, hard: Chains) -> float:
-        steps = Steps.of(THRESHOLDS, reached(tree, rows, hard))
-        return steps.lowest_for(settings.accuracy) or 1.0
-
+    threshold_from = partial(threshold_for, settings.accuracy, tree)
     others = (
         (rows.select(parts[rows.rows] != part), hard.select(hard_parts != part))
         for part in range(FOLDS)
