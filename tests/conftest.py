@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import torch
 
 from hiergen.cli.main import main
 
@@ -27,6 +28,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HIERGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def same_random_numbers():
+    """So that no result depends on which tests ran before."""
+    torch.manual_seed(0)
 
 
 @dataclass

@@ -60,5 +60,5 @@ def test_every_operation_converts(blueprint):
 
 def test_the_check_can_fail():
     head = build_head(BLUEPRINTS["flat"], WIDTH)
-    head.direct.register_forward_hook(lambda *call: call[2].log1p())
+    head.direct.register_forward_hook(lambda *call: call[2].abs().log1p())
     assert unconvertible(head, torch.randn(4, WIDTH)) == {"log1p"}
