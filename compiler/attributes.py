@@ -11,7 +11,7 @@ from .errors import HiergenError
 from .matching import Matcher, Matches, report_inexact
 from .messages import logger
 from .readers import read_table
-from .readers.text import read_text
+from .readers.containers.text import read_text
 from .tree import Tree
 
 log = logger(__name__)

@@ -12,7 +12,7 @@ PHOTO_SUFFIXES = frozenset(
 )
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"}
-    | {"System Volume Information"}
+    | {"System Volume Information", "#recycle", "#snapshot", "@Recycle", "RECYCLER"}
 )
 
 

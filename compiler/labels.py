@@ -10,7 +10,7 @@ from .graph import reach
 from .matching import EVERYTHING_BELOW, Matcher, report_inexact
 from .messages import logger
 from .ontology import Ontology
-from .readers.table import read_table
+from .readers.containers.table import read_table
 from .spelling import splits
 from .tree import Tree
 from .wording import some

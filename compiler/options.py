@@ -33,10 +33,17 @@ class Reading(Group):
         Option("The columns that hold it, joined by commas.", READING, commas=True),
     ] = ()
     sheet: Annotated[
-        str | None, Option("A workbook's sheet, or a document's top key.", READING)
+        str | None, Option("A sheet, a top key, or a file in an archive.", READING)
+    ] = None
+    blanks: Annotated[
+        Literal["above", "missing"] | None,
+        Option("Whether an empty level repeats the one above it.", READING),
+    ] = None
+    encoding: Annotated[
+        str | None, Option("The code page of its text, such as cp1251.", READING)
     ] = None
     language: Annotated[
-        str | None, Option("The language of RDF names, such as de.", READING)
+        str | None, Option("The language of the names, such as de.", READING)
     ] = None
     relations: Annotated[
         Sequence[str],

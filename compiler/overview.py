@@ -32,6 +32,8 @@ class Overview:
         return {
             "source": self.ontology.source,
             "read_as": self.ontology.read_as,
+            "columns": self.ontology.columns,
+            "skipped": self.ontology.skipped,
             "source_nodes": len(self.ontology.parents),
             "classes": tree.class_count,
             "concepts": len(tree) - tree.class_count,
@@ -71,6 +73,8 @@ class Overview:
         rows = {
             "Source": f"{facts['source']}, {counted(facts['source_nodes'], 'node')}",
             "Read as": facts["read_as"],
+            "Columns": "; ".join(f"{a} ({b})" for a, b in facts["columns"].items()),
+            "Left out": "; ".join(facts["skipped"]),
             "Tree": f"{counted(facts['classes'], 'class')}, "
             f"{counted(facts['concepts'], 'concept')}, height {facts['height']}",
             "First class": first,
@@ -80,7 +84,7 @@ class Overview:
             f"{facts['parameters'] / facts['flat_parameters']:.2f} times a flat "
             f"layer's {facts['flat_parameters']:,}",
         }
-        lines = [f"{title:<13}{text}" for title, text in rows.items()]
+        lines = [f"{title:<13}{text}" for title, text in rows.items() if text]
         lines += ["", *_outline(self.blueprint), ""]
         lines += [counted(len(self.findings), "warning"), *map(str, self.findings)]
         return "\n".join(map(printable, lines))

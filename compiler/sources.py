@@ -12,13 +12,14 @@ from .errors import HiergenError
 from .ontology import Ontology
 from .options import Reading
 from .readers import limits, read
-from .readers.grids import Grid
+from .readers.choosing import choose
+from .readers.containers.delimited import Grid
+from .readers.containers.table import load_table
+from .readers.containers.text import tidy
 from .readers.homonyms import find_homonyms
-from .readers.lineages import TOP, Lineages, too_deep
 from .readers.lists import add_names
-from .readers.table import load_table
-from .readers.tabular import read_tabular
-from .readers.text import tidy
+from .readers.shapes.lineages import TOP, Lineages
+from .readers.shapes.tables import table_candidates
 
 IN_MEMORY = "the hierarchy"
 SEPARATORS = (" > ", "/", ">", "\\", ";", "|")
@@ -28,7 +29,9 @@ def read_source(source: Source, reading: Reading = Reading()) -> Ontology:
     if isinstance(source, str | os.PathLike):
         return read(Path(source), reading)
     if is_frame(source):
-        reading.allow_only(("names", "columns", "relations"), "for a DataFrame")
+        reading.allow_only(
+            ("names", "columns", "relations", "blanks"), "for a DataFrame"
+        )
         ontology = _read_frame(source, reading)
     else:
         reading.allow_only(("names",), "for a hierarchy in memory")
@@ -85,7 +88,8 @@ def _read_frame(frame: Any, reading: Reading) -> Ontology:
     if not is_named:
         next(rows)
     grid = Grid(IN_MEMORY, "a DataFrame", rows)
-    return read_tabular(load_table(grid, lambda _: 0 if is_named else None), reading)
+    table = load_table(grid, lambda _: 0 if is_named else None)
+    return choose(table_candidates(table, reading), IN_MEMORY)
 
 
 def _read_object(source: Any) -> Ontology:
@@ -153,7 +157,7 @@ def _read_mapping(groups: Mapping[Any, Any]) -> Ontology:
     while pending:
         parent, name, members, depth = pending.pop()
         if depth > limits.DEPTH:
-            raise too_deep(IN_MEMORY)
+            raise limits.too_deep(IN_MEMORY)
         node = lineages.child(parent, _name(name), None) if _name(name) else parent
         pending += [(node, *pair, depth + 1) for pair in [*_members(members)][::-1]]
     return lineages.ontology("a nested dict")

@@ -10,12 +10,15 @@ _WITHOUT_SEPARATORS = str.maketrans("", "", _SEPARATORS)
 _ASCII_SEPARATORS = _SEPARATORS.encode("ascii", "ignore")
 _BETWEEN_DIGITS = re.compile(rf"(?<=\d){_SEPARATOR}+(?=\d)")
 _LEADING_NUMBER = re.compile(rf"\s*([0-9]+){_SEPARATOR}+(?=.*[^\W\d_])")
+# A dash on one side of a word is a sign, as in "CD16- NK", and between two a hyphen.
+_MINUS = re.compile(r"(?<=[^\W_])[-‐–](?![^\s_/])|(?<![^\s/])[-‐–](?=[^\W_])")
 _STEP = re.compile(r"\s*[/>\\;|]\s*")
 
 
 def fold(text: str) -> str:
-    """Without case and separators, though "1.5" stays apart from "15"."""
+    """Without case and separators, though "1.5" is not "15", nor "-a" "a"."""
     text = _BETWEEN_DIGITS.sub("\0", unicodedata.normalize("NFKC", text).casefold())
+    text = _MINUS.sub("−", text)
     return text.translate(_WITHOUT_SEPARATORS) or text
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .errors import HiergenError
 from .messages import for_reader
-from .readers.generated import is_generated, read_tree
+from .readers.formats.generated import is_generated, read_tree
 from .signature import without_header
 from .tree import Tree
 

@@ -1,5 +1,7 @@
 """Bounds on input, far above real files, so that a bad one is refused quickly."""
 
+from ..errors import HiergenError
+
 FILE_BYTES = 4 << 30
 """The largest file, once unpacked."""
 
@@ -31,3 +33,17 @@ FREE_CELLS = 5_000_000
 def unpacked_bytes(packed_bytes: int) -> int:
     """The most that a file of this size may unpack to."""
     return min(FILE_BYTES, max(FREE_BYTES, EXPANSION * packed_bytes))
+
+
+def too_large(source: str, limit: int, remedy: str) -> HiergenError:
+    return HiergenError(
+        f"{source}: it unpacks to more than the limit of {limit >> 20} MiB. "
+        f"If you trust it, {remedy}."
+    )
+
+
+def too_deep(source: str, line: int | None = None, limit: int = DEPTH) -> HiergenError:
+    return HiergenError(
+        f"{source}{f':{line}' if line else ''}: the nesting is deeper than the limit "
+        f"of {limit:,} levels. Write a hierarchy so deep as a list of edges."
+    )

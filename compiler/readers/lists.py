@@ -6,16 +6,19 @@ from typing import Any
 
 from ..errors import HiergenError
 from ..ontology import Ontology
-from .documents import load_json, load_yaml
-from .folders import class_folders
-from .grids import NCBI_DELIMITER, find_delimiter, text_grid
-from .layout import first_with_role, is_unique
-from .nested import is_scalar, text_of
-from .plain import numbered_lines
-from .table import Table, load_table, read_table
-from .text import decode, read_bytes, suffix_of
-from .vocabulary import ROLES, look_like_ids
-from .workbooks import is_workbook
+from .containers.delimited import (
+    NCBI_DELIMITER,
+    find_delimiter,
+    numbered_lines,
+    text_grid,
+)
+from .containers.documents import is_scalar, load_json, load_yaml, text_of
+from .containers.table import Table, load_table, read_table
+from .containers.text import decode, read_bytes, suffix_of
+from .containers.workbooks import is_workbook
+from .formats.folders import class_folders
+from .shapes.columns import counts_rows
+from .vocabulary import ROLES, look_like_ids, with_role
 
 _CLASS_HEADINGS = ("class", "classes", "species", "label", "labels", *ROLES["name"])
 _HEADINGS = (*_CLASS_HEADINGS, "category", "path", "index", *ROLES["id"])
@@ -62,12 +65,14 @@ def _class_column(table: Table) -> list[str]:
     if not table.header:
         if len(columns) > 3 and look_like_ids(columns[0]):
             return columns[0]
-        texts = [column for column in columns if not _counts_rows(column)]
+        texts = [column for column in columns if not counts_rows(column)]
         if len(texts) == 1 or (texts and look_like_ids(texts[0])):
             return texts[0]
     named = [table.find(heading) for heading in _HEADINGS]
-    filled = [one for one in named if one and any(one) and is_unique(one)]
-    column = next((one for one in filled if not _counts_rows(one)), None)
+    filled = [
+        one for one in named if one and len(set(one) - {""}) == sum(map(bool, one)) > 0
+    ]
+    column = next((one for one in filled if not counts_rows(one)), None)
     if column is None and not filled:
         raise HiergenError(
             f'{table.source}: it has several columns. Head the right one "class".'
@@ -75,16 +80,10 @@ def _class_column(table: Table) -> list[str]:
     return column or filled[0]
 
 
-def _counts_rows(column: list[str]) -> bool:
-    return any(
-        column == [str(first + row) for row in range(len(column))] for first in (0, 1)
-    )
-
-
 def _line_entries(lines: list[str]) -> list[str]:
     """Whole lines, but for a running number before each, or names after an id."""
     numbered = [found for found in map(_NUMBERED.fullmatch, lines) if found]
-    if len(numbered) == len(lines) > 1 and _counts_rows([one[1] for one in numbered]):
+    if len(numbered) == len(lines) > 1 and counts_rows([one[1] for one in numbered]):
         return [found[2] for found in numbered]
     if all(re.match(r"n\d{8}[\s:,]", line) for line in lines):
         return [line[:9] for line in lines]
@@ -171,7 +170,7 @@ def _table_names(table: Table, ontology: Ontology) -> list[tuple[str, str]]:
         aligned = len(table) == len(ontology.parents)
         return list(zip(ontology.parents, columns[0], strict=True)) if aligned else []
     ids = max(columns, key=lambda column: len(ontology.parents.keys() & column))
-    place = first_with_role(table, "name")
+    place = next(iter(with_role(table.header, "name")), None)
     others = [column for column in columns if column is not ids]
     names = next((one for one in others if not look_like_ids(one)), others[0])
     if place is not None and table.columns[place] is not ids:

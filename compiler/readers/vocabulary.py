@@ -1,4 +1,4 @@
-"""What publishers call their columns and keys."""
+"""What publishers call their columns and keys. Headings break ties; data decides."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-# Within a role, the preferred words come first.
+# Whole headings. Within a role, the preferred come first.
 ROLES = {
     "id": _words(
         "id taxonid taxid uniqueid categoryid classid conceptid nodeid termid labelid "
@@ -20,8 +20,8 @@ ROLES = {
         "child childid childname childcode childnode hyponym narrower sub subject"
     ),
     "parent": _words(
-        "parentnameusageid parentid parent parents parentids pid broader hypernym "
-        "hypernyms isa subclassof obj object"
+        "parentnameusageid highernameusageid highertaxonid parentid parent parents "
+        "parentids pid broader hypernym hypernyms isa subclassof obj object"
     ),
     "children": _words(
         "children childids childrenids childs childnodes subcategory subcategories "
@@ -31,24 +31,46 @@ ROLES = {
         "canonicalname name scientificname sciname taxonname latinname binomial "
         "preflabel preferredlabel label displayname categoryname classname labelname "
         "title term taxon concept node text commonname primarycomname comname "
-        "vernacularname englishname english"
+        "vernacularname englishname english lbl value"
     ),
     "alias": _words("alias aliases synonym synonyms altlabel altlabels altid slug"),
+    "description": _words("definition description desc"),
     "rank": _words("taxonrank rank"),
+    "depth": _words("level depth indent lvl tier"),
     "path": _words("path fullpath categorypath breadcrumb breadcrumbs lineage"),
     "index": _words("leafclassid classindex classidx labelindex leafindex"),
     "accepted": _words(
         "acceptednameusageid acceptedtaxonid acceptedid acceptedtaxonkey acceptedkey"
     ),
     "status": _words("taxonomicstatus status"),
-    "obsolete": _words("isobsolete obsolete deprecated isdeprecated"),
+    "obsolete": _words("isobsolete obsolete deprecated isdeprecated retired"),
     "relation": _words("relation relationship predicate pred rel edgetype"),
     "note": _words(
-        "description definition note notes comment comments remarks url link count "
-        "references modified created date author authority image images total "
-        "price year"
+        "note notes comment comments remarks url link count references modified "
+        "created date authority image images total price year source version"
     ),
 }
+# The last word of a longer heading, such as "2022 NAICS Code".
+_ENDINGS = {
+    word: role
+    for role, words in {
+        "id": "id ids code codes key uri uuid identifier no nr number kode codigo",
+        "name": "name names title label term nom nombre naam titel bezeichnung libellé",
+        "alias": "synonym synonyms aliases labels",
+        "description": "description desc descr definition beschreibung",
+        "depth": "level depth",
+        "path": "path lineage",
+        "note": "note notes comment comments remark remarks url count date "
+        "authority authorship year status citation examples includes excludes",
+    }.items()
+    for word in words.split()
+}
+_QUALIFIERS = frozenset(
+    _words(
+        "en eng english de ger german fr french es spanish it nl pt zh us gb str int "
+        "latin scientific sci preferred"
+    )
+)
 TAXON_RANKS = _words(
     "domain superkingdom kingdom subkingdom superphylum phylum division subphylum "
     "superclass class subclass infraclass superorder order suborder infraorder "
@@ -60,11 +82,11 @@ EVERYDAY_RANKS = frozenset(
     _words("domain division superclass class subclass family variety")
 )
 OTHER_RANKS = _words(
-    "coarse coarselabel coarseclass supergroup supercategory department segment "
-    "section group maincategory category subgroup subcategory subsubcategory type "
-    "subtype topic subtopic intent breed product item leaf fine finelabel fineclass"
+    "coarse supergroup supercategory department segment sector section chapter major "
+    "minor group subgroup category subcategory subsubcategory subtype topic subtopic "
+    "aisle genre intent breed product item leaf fine"
 )
-SPELLINGS = {
+_SPELLINGS = {
     spelling: rank
     for rank, spellings in {
         "kingdom": "reich règne reino regno",
@@ -72,7 +94,7 @@ SPELLINGS = {
         "class": "klasse classe clase",
         "order": "ordnung ordre orden ordine ordo",
         "family": "familie famille familia famiglia",
-        "genus": "gattung género genere genericname",
+        "genus": "gattung género genere genericname genera",
         "species": "espèce especie specie specificepithet epithet",
         "subspecies": "infraspecificepithet",
         "category": "kategorie catégorie categoría categoria",
@@ -83,48 +105,81 @@ SPELLINGS = {
 IS_A = frozenset(_words("isa subclassof broader hypernym parent"))
 
 _ROLE_OF = {word: role for role in reversed(ROLES) for word in ROLES[role]}
-_LEVEL = re.compile(r"(?:[a-z]*(?:level|lvl|tier|rank|category|cat|depth)|l)(\d\d?)")
-_CODE = re.compile(r"[-\w.:/#]*\d[-\w.:/#]*", re.ASCII)
+_NUMBERED_LEVEL = re.compile(
+    r"(?:[a-z]*(?:level|lvl|tier|rank|category|cat|depth|ebene|niveau|nivel)|l)(\d\d?)"
+)
+_CODE = re.compile(r"[-\w.:/#]*\d[-\w.:/#]*|https?://\S+", re.ASCII)
 _WORD = re.compile(r"[G-Zg-z][a-z]{3}|[a-z]{3}[g-z]")
+_PREFIX = re.compile(r"^\w{2,7}:(?=\w)")
 
 
 @lru_cache(maxsize=4096)
 def fold(heading: str) -> str:
     """A heading without its case, its separators and a prefix such as `dwc:`."""
-    return re.sub(r"^\w{2,7}:(?=\w)|\((str|int)\)|[\W_]", "", heading.casefold())
+    return re.sub(r"\((str|int)\)|[\W_]", "", _PREFIX.sub("", heading.casefold()))
+
+
+@lru_cache(maxsize=4096)
+def words_of(heading: str) -> tuple[str, ...]:
+    """Those that say what a column holds, and not in which language."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _PREFIX.sub("", heading[:200]))
+    words = re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    return tuple(word for word in words if word not in _QUALIFIERS)
 
 
 @lru_cache(maxsize=4096)
 def role_of(heading: str) -> str | None:
-    word = fold(heading)
-    if word in _ROLE_OF:
-        return _ROLE_OF[word]
-    if word.startswith("parent") or word.endswith(("parent", "parentid")):
+    if role := _ROLE_OF.get(fold(heading)):
+        return role
+    words = [word for word in words_of(heading) if not word.isdecimal()]
+    if fold(heading).startswith("parent") or {"parent", "broader"} & {*words}:
         return "parent"
-    return None
+    if not words or (_NUMBERED_LEVEL.fullmatch(fold(heading)) and len(words) == 1):
+        return None
+    return _ENDINGS.get(words[-1]) or ("id" if words[-1].endswith("code") else None)
+
+
+def preference(heading: str) -> int:
+    """Among the headings of one role, the lowest is the best."""
+    words = ROLES.get(role_of(heading) or "", ())
+    return words.index(fold(heading)) if fold(heading) in words else len(words)
 
 
 def with_role(header: Sequence[str], role: str) -> list[int]:
     """The places of the headings that have this role, the preferred one first."""
-    words = ROLES[role]
     places = [place for place, name in enumerate(header) if role_of(name) == role]
-    preference = {word: order for order, word in enumerate(words)}
-    return sorted(places, key=lambda at: preference.get(fold(header[at]), len(words)))
+    return sorted(places, key=lambda place: preference(header[place]))
+
+
+@lru_cache(maxsize=4096)
+def stem_of(heading: str) -> str:
+    """What "Segment", "Segment Code" and "Segment Title (fr)" have in common."""
+    kinds = ("id", "name", "description")
+    return "".join(w for w in words_of(heading) if _ENDINGS.get(w) not in kinds)
 
 
 @lru_cache(maxsize=4096)
 def rank_of(heading: str) -> str | None:
     """The rank that a heading such as "Family (Scientific)" or "Tier 2" names."""
-    word = fold(heading)
-    stem = re.sub(r"^(taxon|ioc)|(sci(entific)?|latin)?(name)?$", "", word)
-    if level := _LEVEL.fullmatch(stem):
+    stem = re.sub("^taxon|name$", "", stem_of(heading))
+    if level := _NUMBERED_LEVEL.fullmatch(stem):
         return f"level {int(level[1])}"
-    stem = SPELLINGS.get(word) or SPELLINGS.get(stem, stem)
+    stem = _SPELLINGS.get(fold(heading)) or _SPELLINGS.get(stem, stem)
     return stem if stem in TAXON_RANKS or stem in OTHER_RANKS else None
 
 
+def suggests_level(heading: str) -> bool:
+    """As do "Minor group" and "parent_category"."""
+    words = {*words_of(heading)}
+    known = words.intersection((*OTHER_RANKS, "class", "parent", "grandparent"))
+    return bool(rank_of(heading) or (known and role_of(heading) != "note"))
+
+
 def is_heading(cell: str) -> bool:
-    return bool(role_of(cell) or rank_of(cell) or fold(cell) in ("target", "index"))
+    """Whether a cell is a heading more often than it is a name."""
+    word = fold(cell)
+    is_rank = rank_of(cell) and not word.isdecimal()
+    return bool(word in _ROLE_OF or is_rank or word in ("target", "index"))
 
 
 def look_like_ids(values: Sequence[str]) -> bool:

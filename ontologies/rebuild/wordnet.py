@@ -6,7 +6,7 @@ from pathlib import Path
 
 from timm.data import ImageNetInfo
 
-from hiergen.compiler.readers.wordnet import TABLE, noun_lines
+from hiergen.compiler.readers.formats.wordnet import TABLE, noun_lines
 
 ONTOLOGIES = Path(__file__).resolve().parents[1]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...compiler.cells import as_text, columns_of
 from ...compiler.errors import HiergenError
-from ...compiler.readers.table import Table
+from ...compiler.readers.containers.table import Table
 from ...compiler.wording import some
 from ..examples import Examples
 from .arrays import as_array, read_arrays

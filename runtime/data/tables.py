@@ -7,7 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from ...compiler.errors import HiergenError
-from ...compiler.readers.table import Table
+from ...compiler.readers.containers.table import Table
 from ..examples import Examples
 from .columns import LABEL, Locate, with_labels
 from .folders import photo_examples

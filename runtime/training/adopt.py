@@ -9,7 +9,8 @@ from ...compiler.labels import find_nodes, match_labels, read_label_map
 from ...compiler.messages import logger
 from ...compiler.options import Options, Reading, Selection, Shape
 from ...compiler.pipeline import plan_ontology
-from ...compiler.readers import read_list, wordnet
+from ...compiler.readers import read_list
+from ...compiler.readers.formats import wordnet
 from ...compiler.sources import read_source
 from ...compiler.tree import Tree
 from ...compiler.version import VERSION

@@ -119,6 +119,7 @@ def prepare_job(
         hierarchy = read_labels(nodes, rows.source)
     else:
         hierarchy = read_source(ontology, options.reading)
+        log.info(f"Read {hierarchy.source} as {hierarchy.read_as}.")
     blueprint = plan_ontology(hierarchy, options, labels, label_map)
     tree = blueprint.tree
     background = tuple(find_nodes(tree, settings.background, source="--background"))

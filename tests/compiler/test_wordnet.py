@@ -5,7 +5,7 @@ from small_ontologies import paths_of
 
 from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Selection
-from hiergen.compiler.readers.wordnet import read_synsets, read_wordnet
+from hiergen.compiler.readers.formats.wordnet import read_synsets, read_wordnet
 from hiergen.compiler.selection import select_tree
 
 DOG, CAT = "n02084071", "n02121620"

@@ -12,7 +12,7 @@ from reader_views import read_saved
 
 from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.readers import read_list, read_table
-from hiergen.compiler.readers.formats import FORMATS
+from hiergen.compiler.readers.formats.detection import FORMATS
 from hiergen.compiler.selection import select_tree
 
 EXAMPLES = int(os.environ.get("HIERGEN_FUZZ_EXAMPLES", 150))

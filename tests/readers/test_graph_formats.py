@@ -142,3 +142,62 @@ def test_ncbi_dumps(tmp_path):
     assert ontology.aliases == {"9": ("human",)}
     with pytest.raises(HiergenError, match="`names`"):
         read_saved(tmp_path, "names.dmp", names.read_text())
+
+
+@pytest.mark.parametrize(
+    ("statements", "expected"),
+    [
+        (
+            ":b rdfs:subClassOf :a . :c rdfs:subClassOf :a . :d skos:broader :c .",
+            "a>b a>c>d",
+        ),
+        (
+            ":b rdfs:subClassOf :a; owl:deprecated true . :c rdfs:subClassOf :b .",
+            "a>b>c",
+        ),
+        (":c rdfs:subClassOf [owl:intersectionOf (:a [owl:onProperty :p])] .", "a>c"),
+        (":c skos:broaderTransitive :a, :b . :b skos:broaderTransitive :a .", "a>b>c"),
+    ],
+)
+def test_edges_that_are_stated_in_other_ways(tmp_path, statements, expected):
+    ontology = read_saved(tmp_path, "a.ttl", PREFIXES + statements)
+    assert paths(ontology) == expected.split()
+    assert max(map(len, ontology.parents.values())) == 1
+
+
+def test_labels_as_resources_and_definitions(tmp_path):
+    text = f"""{PREFIXES}@prefix xl: <http://www.w3.org/2008/05/skos-xl#> .
+    :b skos:broader :a; xl:altLabel [xl:literalForm "hound"@en];
+       skos:definition "Es bellt."@de, "It barks."@en ."""
+    ontology = read_saved(tmp_path, "a.ttl", text)
+    assert ontology.aliases["http://example.org/b"] == ("hound",)
+    assert ontology.descriptions == {"http://example.org/b": "It barks."}
+
+
+def test_plain_keys_need_no_remote_context(tmp_path):
+    text = """{"@context": "http://127.0.0.1:1/terms.jsonld", "uri": "u", "conceptSet": [
+    {"uri": "u1", "prefLabel": {"de": "Tier", "en-US": "animal"}},
+    {"uri": "u2", "prefLabel": {"en-US": "dog"}, "broader": ["u1"]},
+    {"uri": "u3", "prefLabel": {"en-US": "dodo"}, "broader": ["u1"], "retired": "1690"}]}"""
+    assert paths(read_saved(tmp_path, "a.json", text)) == ["animal>dog"]
+
+
+def test_obo_comments_definitions_and_conditional_edges(tmp_path):
+    text = (
+        '[Term] ! see: x\nid: a\ndef: "The \\"top\\"." [ref]\n[Term]\nid: b\n[Term]\nid: c\n'
+        'is_a: a {source="x"}\nis_a: b {gci_relation="part_of", gci_filler="T:1"} ! b\n'
+    )
+    ontology = read_saved(tmp_path, "a.obo", text)
+    assert ontology.parents == {"a": (), "b": (), "c": ("a",)}
+    assert ontology.descriptions == {"a": 'The "top".'}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(A:[&rate=1]48,'b, c':[&r={1,2}]2)top;",
+        "#NEXUS\ntranslate 1 A, 2 'b, c';\ntree t [&lnP=-1] = [&R] (1,2)top;",
+    ],
+)
+def test_comments_and_quotes_anywhere_in_a_tree(tmp_path, text):
+    assert paths(read_saved(tmp_path, "a.tre", text)) == ["top>A", "top>b, c"]

@@ -5,6 +5,7 @@ import json
 import pytest
 from reader_views import class_ids, paths
 
+from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Reading
 from hiergen.compiler.readers import read
 
@@ -58,13 +59,26 @@ def test_counts_ends_and_a_chain(shared, expected, name):
     assert sum(len(link) > 1 for link in links) == facts["nodes_with_several_parents"]
     assert classes[0].endswith(FIRST_AND_LAST[name][0])
     assert classes[-1].endswith(FIRST_AND_LAST[name][1])
-    reached = set(classes)
+    assert_chain(ontology, facts)
+
+
+def test_every_other_file_is_read_or_rightly_refused(shared, expected):
+    for name in expected.keys() - FIRST_AND_LAST.keys() - {"imageclef.arff"}:
+        ontology = read(shared / "ontologies" / name)
+        assert len(class_ids(ontology)) == expected[name]["classes"], name
+        assert_chain(ontology, expected[name])
+    with pytest.raises(HiergenError, match="does not read"):
+        read(shared / "ontologies/imageclef.arff")
+
+
+def assert_chain(ontology, facts):
+    reached = set(class_ids(ontology))
     for step in facts["chain_leaf_to_root"]:
         key = step.partition(" | ")
         found = [n for n in reached if {n, ontology.names.get(n)} & {key[0], key[2]}]
         assert found, step
         reached = {parent for node in found for parent in ontology.parents[node]}
-    assert not reached
+    assert reached <= {"Root"}
 
 
 @pytest.mark.parametrize("name", NAMES)

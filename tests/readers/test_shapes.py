@@ -168,7 +168,7 @@ def test_parts_are_followed_only_when_asked_for(tmp_path):
     ontology = read_saved(tmp_path, "boxes.json", text)
     assert ontology.parents["/m/04"] == ("/m/02", "/m/01")
     assert "/m/05" not in ontology.parents
-    assert "Part" in ontology.read_as
+    assert "Part" in ontology.skipped[0]
     with_parts = read_saved(tmp_path, "boxes.json", text, relations=("part",))
     assert with_parts.parents["/m/05"] == ("/m/03",)
 
@@ -209,5 +209,5 @@ def test_layouts_that_resemble_another(tmp_path, name, text, expected):
     ],
 )
 def test_tables_that_hold_no_hierarchy(tmp_path, text):
-    with pytest.raises(HiergenError, match="`columns`"):
+    with pytest.raises(HiergenError, match="`columns"):
         read_saved(tmp_path, "a.csv", text)

@@ -90,7 +90,7 @@ def test_numeric_ids_in_a_workbook_with_other_sheets(tmp_path):
 def test_two_hierarchies_in_a_workbook_need_the_sheet(tmp_path):
     old = [["group", "name"], ["a", "x"], ["a", "y"]]
     data = workbook(Old=old, New=[*old, ["b", "z"]])
-    with pytest.raises(HiergenError, match="`sheet` one of: Old, New"):
+    with pytest.raises(HiergenError, match=r"(?s)sheet=.Old.*sheet=.New"):
         read_saved(tmp_path, "a.xlsx", data)
     assert class_ids(read_saved(tmp_path, "a.xlsx", data, sheet="new")) == list("xyz")
 
@@ -198,8 +198,9 @@ def test_class_numbers_give_the_class_order(tmp_path):
 
 
 def test_edges_that_could_run_either_way(tmp_path):
-    ontology = read_saved(tmp_path, "a.csv", "a,b\nb,c\n")
-    assert "--columns parent=2,child=1" in ontology.findings[0].message
+    assert paths(read_saved(tmp_path, "a.csv", "a,b\nb,c\n")) == ["a>b>c"]
+    with pytest.raises(HiergenError, match=r"(?s)parent=1,child=2.*parent=2,child=1"):
+        read_saved(tmp_path, "a.csv", "a,b\nb,c\nb,d\ne,b\n")
     for columns in [("parent=2", "child=1"), ("child", "parent"), ("2", "1")]:
         turned = read_saved(tmp_path, "a.csv", "a,b\nb,c\n", columns=columns)
         assert paths(turned) == ["c>b>a"]
@@ -209,7 +210,7 @@ def test_edges_that_could_run_either_way(tmp_path):
 def test_a_first_row_that_could_be_a_header(tmp_path):
     text = "regal,ware\n" + "".join(f"{a},{a}{b}x\n" for a in "abc" for b in "pq")
     text += "d,lone\n"
-    with pytest.raises(HiergenError, match=r"columns=.regal,ware.*columns=.1,2"):
+    with pytest.raises(HiergenError, match=r"(?s)columns=.regal,ware.*columns=.1,2"):
         read_saved(tmp_path, "a.csv", text)
     assert (
         len(paths(read_saved(tmp_path, "a.csv", text, columns=("regal", "ware")))) == 7
@@ -246,7 +247,7 @@ def test_mistakes_name_the_place(tmp_path, name, text, options, message):
 
 def test_two_levels_of_numbers_are_not_taken_for_edges(tmp_path):
     groups = "0,0\n1,0\n2,1\n3,1\n4,2\n5,2\n"
-    with pytest.raises(HiergenError, match="`columns`"):
+    with pytest.raises(HiergenError, match="`columns"):
         read_saved(tmp_path, "a.csv", groups)
     ontology = read_saved(tmp_path, "a.csv", groups, columns=("2", "1"))
     assert paths(ontology) == ["0>0", "0>1", "1>2", "1>3", "2>4", "2>5"]

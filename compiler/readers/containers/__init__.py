@@ -1,0 +1,1 @@
+"""From bytes to a table, a document or lines, before any has a meaning."""

@@ -1,0 +1,1 @@
+"""Sources whose syntax or exact signature leaves one way to read them."""
