@@ -78,6 +78,10 @@ class Show(Compiling):
             "Draw the full and the condensed tree to a .png, .svg or .pdf.", path=True
         ),
     ] = None
+    paths: Annotated[
+        Path | str | None,
+        Option("Write the tree to a file, one path to a line.", path=True),
+    ] = None
     in_features: Annotated[
         int, Option("The width of the features, for counting parameters.", least=1)
     ] = 2048
@@ -93,6 +97,12 @@ def show(given: Show) -> "Overview":
     from ..compiler.overview import describe
 
     overview = describe(given.source, given.options, given.in_features)
+    if given.paths is not None:
+        from ..compiler.files import refuse_to_overwrite, write_if_changed
+
+        refuse_to_overwrite(Path(given.paths), given.force)
+        write_if_changed(Path(given.paths), overview.as_paths().encode())
+        log.info(f"Wrote {given.paths}.")
     if given.plot is not None:
         from ..compiler.plot import plot
 

@@ -10,6 +10,7 @@ from .errors import HiergenError
 from .graph import Graph, reach
 from .messages import logger
 from .ontology import Ontology
+from .senses import fitting_senses
 from .spelling import fold, fold_unnumbered, own_number, skeleton, splits, steps_of
 from .tree import Tree
 
@@ -29,6 +30,8 @@ class Matches:
     nodes: dict[str, str] = field(default_factory=dict)
     """The id that each matched text names."""
     inexact: set[str] = field(default_factory=set)
+    senses: dict[str, str] = field(default_factory=dict)
+    """What each word with several senses was taken to mean."""
     leftovers: Found = field(default_factory=dict)
     """The other texts, with their candidates: none, or several."""
 
@@ -43,10 +46,15 @@ class Matcher:
     aliases: Mapping[str, tuple[str, ...]]
     hierarchy: str
     """What messages call the nodes as a whole."""
+    is_dictionary: bool = False
+    """Whether a name may have many senses, as in WordNet."""
 
     @classmethod
     def of_ontology(cls, source: Ontology) -> "Matcher":
-        return cls(source.parents, source.names, source.aliases, source.source)
+        is_dictionary = source.read_as.startswith("the nouns of")
+        return cls(
+            source.parents, source.names, source.aliases, source.source, is_dictionary
+        )
 
     @classmethod
     def of_tree(cls, tree: Tree) -> "Matcher":
@@ -71,6 +79,11 @@ class Matcher:
         if matches.leftovers:
             listing = self.describe(matches.leftovers, label_map)
             raise HiergenError(f"{source}: {listing}\n{remedy}")
+        for word, sense in matches.senses.items():
+            log.warning(
+                f'{source}: "{word}" is taken as {sense}. For another sense, write'
+                " its id."
+            )
         if report:
             report_inexact(matches, source)
         return matches.nodes
@@ -85,6 +98,8 @@ class Matcher:
         found |= self._loose(set(wanted.values()) - exact)
         found |= self._tails(set(wanted.values()) - found.keys(), found)
         matches = Matches()
+        if self.is_dictionary:
+            found |= self._senses(found, matches)
         for text, key in wanted.items():
             candidates = self._distinct(found.get(key, []))
             if len(candidates) == 1:
@@ -94,6 +109,25 @@ class Matcher:
             else:
                 matches.leftovers[text] = candidates
         return matches
+
+    def _senses(self, found: Found, matches: Matches) -> Found:
+        """A capital letter does not choose a sense, but an id or a path does."""
+        words = {
+            text
+            for text, nodes in found.items()
+            if any(fold(text) == fold(self.names[n]) for n in nodes)
+        }
+        loose = {
+            text: sorted(nodes, key=self.aliases.__getitem__)
+            for text, nodes in self._loose(words).items()
+        }
+        chosen = fitting_senses(found | loose, self.parents)
+        for word in sorted(word for word in loose if len(loose[word]) > 1):
+            above = [
+                f", a kind of {self.names[up]}" for up in self.parents[chosen[word]]
+            ]
+            matches.senses[word] = self.aliases[chosen[word]][0] + "".join(above[:1])
+        return {word: [chosen[word]] for word in loose}
 
     def describe(self, leftovers: Found, label_map: Mapping[str, str] | None) -> str:
         from rapidfuzz import process, utils

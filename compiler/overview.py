@@ -1,5 +1,6 @@
 """What `hiergen show` says about a source and the head that it would give."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -60,6 +61,18 @@ class Overview:
             ],
             "warnings": [asdict(finding) for finding in self.findings],
         }
+
+    def as_paths(self) -> str:
+        """The tree as a source to edit, with one path for each class."""
+        tree = self.blueprint.tree
+        names = [" ".join(name.replace(">", "›").split()) for name in tree.names]
+        twins = Counter(zip(tree.parents, names, strict=True))
+        steps = [
+            f"{name} ({node})" if twins[parent, name] > 1 else name
+            for node, parent, name in zip(tree.ids, tree.parents, names, strict=True)
+        ]
+        chains = (tree.chain(leaf) for leaf in range(tree.class_count))
+        return "".join(" > ".join(steps[at] for at in chain) + "\n" for chain in chains)
 
     def __repr__(self) -> str:
         facts, tree = self.to_json(), self.blueprint.tree

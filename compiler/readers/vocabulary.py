@@ -106,7 +106,7 @@ IS_A = frozenset(_words("isa subclassof broader hypernym parent"))
 
 _ROLE_OF = {word: role for role in reversed(ROLES) for word in ROLES[role]}
 _NUMBERED_LEVEL = re.compile(
-    r"(?:[a-z]*(?:level|lvl|tier|rank|category|cat|depth|ebene|niveau|nivel)|l)(\d\d?)"
+    r"(?:[a-z]*(?:level|lvl|lev|tier|rank|category|cat|depth|ebene|niveau|nivel)|l)(\d\d?)"
 )
 _CODE = re.compile(r"[-\w.:/#]*\d[-\w.:/#]*|https?://\S+", re.ASCII)
 _WORD = re.compile(r"[G-Zg-z][a-z]{3}|[a-z]{3}[g-z]")

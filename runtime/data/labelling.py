@@ -1,19 +1,63 @@
 """Match the labels of rows to a tree, before any time goes into their features."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from ...compiler.errors import HiergenError
 from ...compiler.labels import match_labels
+from ...compiler.matching import Matcher
+from ...compiler.messages import logger
 from ...compiler.tree import Tree
-from ..examples import Examples
+from ...compiler.wording import some
+from ..examples import Examples, objects
+
+log = logger(__name__)
+
+
+def by_deepest_folder(
+    examples: Examples,
+    matcher: Matcher,
+    label_map: Mapping[str, str],
+    nodes: Container[str],
+) -> Examples:
+    """A photo in a folder that matches nothing, such as a camera's lion/100CAMA, has
+    the label of the deepest folder above it that matches, if that is one of `nodes`."""
+    nested = {label for label in examples.labels if "/" in label}
+    if not nested or not Path(examples.source).is_dir():
+        return examples
+    leftovers = matcher.match(nested, label_map).leftovers
+    above = {
+        label: [str(folder) for folder in PurePosixPath(label).parents[:-1]]
+        for label, candidates in leftovers.items()
+        if not candidates
+    }
+    matched = matcher.match(
+        {one for line in above.values() for one in line}, label_map
+    ).nodes
+    nearest = {
+        label: next(filter(matched.__contains__, line), "")
+        for label, line in above.items()
+    }
+    moved = {
+        label: one for label, one in nearest.items() if one and matched[one] in nodes
+    }
+    if moved:
+        log.warning(
+            f"{examples.source}: folders that match no node have the label of the"
+            f" folder above them: {some(sorted(moved), 5)}."
+        )
+    return replace(
+        examples, labels=objects([moved.get(one, one) for one in examples.labels])
+    )
 
 
 def label_rows(
     examples: Examples, tree: Tree, label_map: Mapping[str, str]
 ) -> Examples:
+    examples = by_deepest_folder(examples, Matcher.of_tree(tree), label_map, tree.index)
     labels = dict.fromkeys(examples.labels)
     indices = match_labels(tree, labels, source=examples.source, label_map=label_map)
     return with_targets(examples, tree, indices)

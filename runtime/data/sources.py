@@ -17,6 +17,7 @@ from ...compiler.readers import read_table
 from ..examples import Examples, objects
 from ..settings import Data
 from .arrays import as_array, checked_features, read_arrays
+from .columns import LABEL
 from .folders import photo_examples, photos_below, read_class_folders
 from .frames import read_frame
 from .npz import array_names, read_array
@@ -117,7 +118,7 @@ def _read_file(path: Path, labelled: bool, group_column: str | None = None) -> E
             group_column,
         )
     if path.suffix.lower() in TABLE_SUFFIXES:
-        table = read_table(path, (*PATH_COLUMNS, "label"))
+        table = read_table(path, (*PATH_COLUMNS, *LABEL))
         return read_photo_list(table, path.parent, labelled, group_column)
     raise HiergenError(
         f"{path} is not a kind of data that hiergen reads. Give {KINDS}."

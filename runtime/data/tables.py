@@ -12,7 +12,15 @@ from ..examples import Examples
 from .columns import LABEL, Locate, with_labels
 from .folders import photo_examples
 
-PATH_COLUMNS = ("path", "file_path", "file_name", "image_path")
+PATH_COLUMNS = (
+    "path",
+    "file_path",
+    "file_name",
+    "image_path",
+    "image",
+    "photo",
+    "file",
+)
 
 
 def read_photo_list(

@@ -9,11 +9,12 @@ import numpy as np
 from ...compiler.cells import LabelMap, Source
 from ...compiler.files import refuse_to_overwrite
 from ...compiler.labels import match_test_labels, read_label_map
+from ...compiler.matching import Matcher
 from ...compiler.messages import logger
 from ...compiler.options import Reading
 from ...compiler.sources import read_source
 from ..compute.torch_state import own_torch_state
-from ..data.labelling import with_targets
+from ..data.labelling import by_deepest_folder, with_targets
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..examples import Examples
@@ -48,11 +49,15 @@ def evaluate(
     if report is not None:
         refuse_to_overwrite(Path(report), force, SIGNATURE_PATTERN)
     run, rows = load(run), part_of(read_data(data), TEST, VALIDATION, TRAIN)
+    label_map = run.label_map | read_label_map(label_map)
+    # Below a concept, a folder that matches nothing is a class that was never trained.
+    classes = set(run.tree.ids[: run.tree.class_count])
+    rows = by_deepest_folder(rows, Matcher.of_tree(run.tree), label_map, classes)
     matched = match_test_labels(
         run.tree,
         dict.fromkeys(rows.labels),
         source=rows.source,
-        label_map=run.label_map | read_label_map(label_map),
+        label_map=label_map,
         wider=None if ontology is None else read_source(ontology, reading),
     )
     rows, rule = (

@@ -13,6 +13,7 @@ from ...compiler.blueprint import Blueprint
 from ...compiler.cells import Source
 from ...compiler.errors import HiergenError
 from ...compiler.labels import find_nodes, read_label_map
+from ...compiler.matching import Matcher
 from ...compiler.messages import logger
 from ...compiler.options import Options
 from ...compiler.pipeline import plan_ontology
@@ -21,7 +22,7 @@ from ...compiler.tree import Tree
 from ...compiler.wording import counted
 from ..calibration.calibrating import CalibrationSettings
 from ..data.folders import split_folders
-from ..data.labelling import label_rows
+from ..data.labelling import by_deepest_folder, label_rows
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, has_part, part_of
 from ..encoders.choosing import encoder_to_train
@@ -120,6 +121,10 @@ def prepare_job(
     else:
         hierarchy = read_source(ontology, options.reading)
         log.info(f"Read {hierarchy.source} as {hierarchy.read_as}.")
+        rows = by_deepest_folder(
+            rows, Matcher.of_ontology(hierarchy), label_map, hierarchy.parents
+        )
+        labels = dict.fromkeys(rows.labels)
     blueprint = plan_ontology(hierarchy, options, labels, label_map)
     tree = blueprint.tree
     background = tuple(find_nodes(tree, settings.background, source="--background"))

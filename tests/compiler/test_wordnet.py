@@ -67,3 +67,15 @@ def test_a_database_of_the_user_is_read_through_nltk(tmp_path: Path):
     (tmp_path / "index.noun").unlink()
     with pytest.raises(HiergenError, match="incomplete or damaged"):
         read_wordnet(tmp_path)
+
+
+def test_senses_fit_each_other_and_the_tree_can_be_edited(tmp_path, hiergen):
+    (classes := tmp_path / "classes.txt").write_text("Turkey\nBobcat\nElk\n")
+    edited = tmp_path / "tree.txt"
+    outcome = hiergen("show", "wordnet", "--classes", classes, "--paths", edited)
+    assert '"Turkey" is taken as turkey.n.01' in outcome.err
+    assert edited.read_text().splitlines()[0].endswith("> domestic fowl > turkey")
+    assert "3 classes" in hiergen("show", edited).out
+    assert hiergen("show", "wordnet", "--classes", classes, "--paths", classes).status
+    tree, _ = select_tree(read_wordnet(), Selection(classes=["turkey", "Greece"]))
+    assert tree.aliases[0] == ("turkey.n.02",)

@@ -184,8 +184,9 @@ def test_plain_keys_need_no_remote_context(tmp_path):
 
 def test_obo_comments_definitions_and_conditional_edges(tmp_path):
     text = (
-        '[Term] ! see: x\nid: a\ndef: "The \\"top\\"." [ref]\n[Term]\nid: b\n[Term]\nid: c\n'
-        'is_a: a {source="x"}\nis_a: b {gci_relation="part_of", gci_filler="T:1"} ! b\n'
+        '[Term] ! see: x\nid: a\ndef: "The \\"top\\"." [ref]\n[Term]\nid:'
+        ' b\n[Term]\nid: c\nis_a: a {source="x"}\nis_a: b {gci_relation="part_of",'
+        ' gci_filler="T:1"} ! b\n'
     )
     ontology = read_saved(tmp_path, "a.obo", text)
     assert ontology.parents == {"a": (), "b": (), "c": ("a",)}

@@ -94,7 +94,10 @@ def test_running_numbers_are_no_codes(tmp_path):
         ("a.csv", "level,name / 1,a / 2,b / 3,c / 2,d / 1,e", "a>b>c a>d e"),
         (
             "a.tsv",
-            "q1\td__Bacteria;p__Alpha;g__Redia;s__una / q2\td__Bacteria;p__Beta;g__;s__",
+            (
+                "q1\td__Bacteria;p__Alpha;g__Redia;s__una /"
+                " q2\td__Bacteria;p__Beta;g__;s__"
+            ),
             "d__Bacteria>p__Alpha>g__Redia>s__una d__Bacteria>p__Beta",
         ),
         (
@@ -135,17 +138,28 @@ def test_running_numbers_are_no_codes(tmp_path):
         ),
         (
             "a.opml",
-            '<opml><head><title>T</title></head><body><outline text="a"><outline text="b"/><outline text="c"/></outline></body></opml>',
+            (
+                '<opml><head><title>T</title></head><body><outline text="a"><outline'
+                ' text="b"/><outline text="c"/></outline></body></opml>'
+            ),
             "a>b a>c",
         ),
         (
             "a.xml",
-            '<View><Text name="t" value="$t"/><Taxonomy name="x" toName="t"><Choice value="a"><Choice value="b"/></Choice><Choice value="c"/></Taxonomy></View>',
+            (
+                '<View><Text name="t" value="$t"/><Taxonomy name="x" toName="t"><Choice'
+                ' value="a"><Choice value="b"/></Choice><Choice'
+                ' value="c"/></Taxonomy></View>'
+            ),
             "a>b c",
         ),
         (
             "a.xml",
-            '<phyloxml xmlns="http://www.phyloxml.org"><phylogeny rooted="true"><name>t</name><clade><clade branch_length="1"><clade><name>A</name></clade><clade><name>B</name></clade></clade><clade><name>C</name></clade></clade></phylogeny></phyloxml>',
+            (
+                '<phyloxml xmlns="http://www.phyloxml.org"><phylogeny'
+                ' rooted="true"><name>t</name><clade><clade'
+                ' branch_length="1"><clade><name>A</name></clade><clade><name>B</name></clade></clade><clade><name>C</name></clade></clade></phylogeny></phyloxml>'
+            ),
             "#0>#1>A #0>#1>B #0>C",
         ),
         ("a.xml", "<all><pet><cat/><dog/></pet><oak/></all>", "pet>cat pet>dog oak"),
@@ -179,7 +193,10 @@ def test_names_of_two_words_are_a_flat_list(tmp_path):
     ("text", "readings"),
     [
         (
-            "family,species / Felidae,lion / ,blank / ,vehicle / Canidae,wolf / Ursidae,bear",
+            (
+                "family,species / Felidae,lion / ,blank / ,vehicle / Canidae,wolf /"
+                " Ursidae,bear"
+            ),
             ["Felidae>blank", "blank"],
         ),
         ("cls,bin / beagle,dog / poodle,dog / carp,fish", ["dog>poodle", "dog>beagle"]),
@@ -233,9 +250,9 @@ def test_one_subtree_under_two_parents(tmp_path):
 
 def test_every_column_and_row_is_accounted_for(tmp_path, hiergen):
     (tmp_path / "a.csv").write_text(
-        "Our list\n\ncode,title,title_fr,definition,dose,synonyms,obsolete\n"
-        "A,Gut,Intestin,All that digests,,belly|bowel,\n"
-        "A1,Mouth,Bouche,Where it starts,0.5,,\nA2,Liver,Foie,,0.5,,\nA3,Old,Vieux,,,,yes\n"
+        "Our list\n\ncode,title,title_fr,definition,dose,synonyms,obsolete\nA,Gut,Intestin,All"
+        " that digests,,belly|bowel,\nA1,Mouth,Bouche,Where it"
+        " starts,0.5,,\nA2,Liver,Foie,,0.5,,\nA3,Old,Vieux,,,,yes\n"
     )
     facts = json.loads(hiergen("show", tmp_path / "a.csv", "--json").out)
     assert facts["columns"] == {
@@ -280,8 +297,9 @@ FIELDS = "".join(
     for at, term in enumerate(TERMS.split())
 )
 META = (
-    '<archive xmlns="http://rs.tdwg.org/dwc/text/"><core fieldsTerminatedBy="\\t">'
-    f'<files><location>taxa.txt</location></files><id index="0"/>{FIELDS}</core></archive>'
+    '<archive xmlns="http://rs.tdwg.org/dwc/text/"><core'
+    ' fieldsTerminatedBy="\\t"><files><location>taxa.txt</location></files><id'
+    f' index="0"/>{FIELDS}</core></archive>'
 )
 
 

@@ -8,7 +8,7 @@ from small_runs import CLASSES, classify, write_features, write_taxonomy
 from tiny_photos import tiny_backbone, write_photos
 
 from hiergen.compiler.errors import HiergenError
-from hiergen.runtime import Training, load, train
+from hiergen.runtime import Training, evaluate, load, train
 
 FOLDERS = ("fruit/apple", "fruit/pear", "roots/beet", "roots/yam", "rice")
 
@@ -90,3 +90,18 @@ def test_a_mistake_leaves_no_run(hiergen, data, tmp_path, options, message):
     outcome = hiergen("train", data[0], "-o", folder, "--ontology", data[1], *options)
     assert (outcome.status, folder.exists()) == (1, False)
     assert message in outcome.err
+
+
+def test_camera_folders_and_the_bin_are_no_classes(tmp_path):
+    folders = ["pear/100CAMA", "pear/101CAMA", "yam", "#recycle/yam"]
+    write_photos(tmp_path / "train", dict.fromkeys(folders, 6))
+    write_photos(tmp_path / "test", {"pear/102CAMA": 2}, seed=1)
+    settings = Training(backbone=str(tiny_backbone(tmp_path / "model")))
+    run = train(tmp_path / "train", None, {"crop": ["pear", "yam"]}, settings=settings)
+    assert run.tree.ids[: run.tree.class_count] == ("pear", "yam")
+    assert evaluate(run, tmp_path / "test")["rows"] == 2
+    listed = [
+        f"{p},{p.parts[len(tmp_path.parts) + 1]}" for p in tmp_path.glob("test/*/*/*")
+    ]
+    (tmp_path / "list.csv").write_text("\n".join(["image,labels", *listed]))
+    assert evaluate(run, tmp_path / "list.csv")["rows"] == 2

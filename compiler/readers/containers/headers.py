@@ -107,14 +107,16 @@ def with_and_without_header(table: Table) -> list[Table]:
     rest = [column[1:5000] for column in columns]
     if table.header or len(table) < 3 or len(columns) < 2 or "" in first[1:]:
         return [table]
-    if set(filter(None, first)) & set().union(*rest):
-        return [table]
     headed = table.only([row > 0 for row in range(len(table))])
     headed = replace(headed, header=tuple(column[0] for column in table.columns))
     pairs = list(zip(first, rest, strict=True))
-    if codes := [cell for cell, values in pairs if look_like_ids(values)]:
-        is_code = any(look_like_ids([one]) or _is_letter(one) for one in codes)
-        return [table if is_code else headed]
+    codes = [cell for cell, values in pairs if look_like_ids(values)]
+    if any(look_like_ids([cell]) or _is_letter(cell) for cell in codes):
+        return [table]
+    if len(codes) < 3 and set(filter(None, first)) & set().union(*rest):
+        return [table]
+    if codes:
+        return [headed]
     if any(_looks_alike(*pair) for pair in pairs):
         return [table]
     groups = min(map(Counter, rest), key=len)

@@ -133,7 +133,8 @@ def load_table(
     if not table.lines:
         raise HiergenError(f"{grid.source}: the table has no rows. Add some.")
     _drop_footer(table)
-    table.columns = list(map(_without_points, table.columns))
+    table.columns = [_without_points(_unquoted(column)) for column in table.columns]
+    table.header = tuple(_unquoted(list(table.header)))
     return table
 
 
@@ -154,6 +155,15 @@ def _drop_footer(table: Table) -> None:
     table.skipped += [f"line {line}, a total or a footnote" for line in lines[end:]]
     for column in (*columns, lines):
         del column[end:]
+
+
+def _unquoted(cells: list[str]) -> list[str]:
+    """Some programs put every value of a column in single quotes."""
+    if all(
+        len(cell) > 1 and cell[0] == cell[-1] == "'" for cell in filter(None, cells)
+    ):
+        return [cell[1:-1].strip() for cell in cells] if any(cells) else cells
+    return cells
 
 
 def _without_points(column: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import re
 from collections.abc import Callable
 from itertools import accumulate
@@ -103,6 +104,8 @@ def _parse_xml(text: str, source: str, sink: Sink) -> None:
     content = InputSource()
     content.setPublicId(BASE)
     content.setCharacterStream(io.StringIO(text.lstrip()))
+    # It would log every odd address, thousands of times over.
+    logging.getLogger("rdflib.term").setLevel(logging.ERROR)
     try:
         RDFXMLParser().parse(content, Stream())
     except SAXParseException as error:

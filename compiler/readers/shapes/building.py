@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import groupby
 
+from ...errors import HiergenError
 from ...ontology import Finding, Ontology
 from ...wording import counted
 from ..containers.table import Table
@@ -137,7 +138,15 @@ def _coded(table: Table, layout: Layout, code: Column) -> Built:
     end = len(table) - (0 if closing[0] else len(list(closing[1])))
     ids = code.cells[:end] + [""] * (len(table) - end)
     ontology = declare_nodes(table, ids, layout.name)
-    add_edges(ontology, code_parents(ids).items())
+    parents = code_parents(ids)
+    add_edges(ontology, parents.items())
+    inner = set(parents.values())
+    for node in ontology.parents:
+        if node not in inner and not is_code(node):
+            raise HiergenError(
+                f'{table.source}:{ontology.lines[node]}: "{node[:60]}" is not a code'
+                f' like the others in "{code.title}". Correct it, or remove the row.'
+            )
     ontology.read_as = (
         f"a code list in {table.container}, by the prefixes of {code.title}"
     )

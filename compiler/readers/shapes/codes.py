@@ -148,7 +148,8 @@ def _ranges(codes: list[str]) -> dict[str, tuple[str, str]]:
 
 
 def _stems(codes: list[str]) -> dict[str, str]:
-    """Each code without a check digit, and without what pads it to the others' width."""
+    """Each code without a check digit, and without what pads it to the others'
+    width."""
     stems = {code: _FILLER.sub("", code) or code for code in codes}
     if len({len(code) for code in codes}) != 1 or any(a != b for a, b in stems.items()):
         return stems
@@ -194,7 +195,8 @@ def _is_counter(numbers: list[int]) -> bool:
 
 
 def _under_sections(prefixes: _Prefixes) -> dict[str, str]:
-    """Sections are lettered or spelled out, and stand above their numbered divisions."""
+    """Sections are lettered or spelled out, and stand above their numbered
+    divisions."""
     inner = set(prefixes.parents.values())
     tops = [code for code in prefixes.codes if code not in prefixes.parents]
     runs = [
@@ -202,6 +204,8 @@ def _under_sections(prefixes: _Prefixes) -> dict[str, str]:
         for k, run in groupby(tops, lambda c: c not in inner and not _has_number(c))
     ]
     parents = {}
+    if not runs[0][0]:
+        return parents
     for (are_sections, sections), (_, divisions) in pairwise(runs):
         if are_sections:
             parents.update(dict.fromkeys(divisions, sections[-1]))

@@ -13,7 +13,8 @@ from .layout import Layout
 # Authors start with a capital or a bracket, or are such as "d'Orbigny" and "van Dam".
 _AUTHORED = re.compile(
     r"([A-Z][a-zë-]+(?: \([A-Z][a-z]+\)(?= [a-z]))?"
-    r"(?: (?!(?:van|von|de[rn]?|da|du|l[ae]) )(?:subsp\. |var\. |f\. )?[a-zë-]+(?= ))*) "
+    r"(?: (?!(?:van|von|de[rn]?|da|du|l[ae]) )(?:subsp\. |var\. |f\. )?[a-zë-]+(?="
+    r" ))*) "
     r"(?:[(A-ZÀ-Þ]|d'|(?:van|von|de[rn]?|da|du|l[ae]) ).*"
 )
 
@@ -49,14 +50,19 @@ def with_descriptions(
             key=lambda c: language.lower() not in re.split(r"[\W_]", c.heading.lower())
         )
     name = take(layout.name, names)
-    prose = [column for column in texts if column.kind == "prose"]
+    prose = [c for c in texts if c.kind == "prose" and c.role in (None, "note")]
+    prose = [
+        c
+        for c in prose
+        if not re.search("(?i)publish|accord|cit|refer|source", c.heading)
+    ]
     is_title = name is not None and name.role == "description"
-    described = [] if is_title else with_role(free, "description")
-    description = take(
-        layout.description,
-        described
-        + [c for c in prose if c.role != "name"][:: 1 if not is_title else -1],
-    )
+    described = [
+        c
+        for c in with_role(free, "description")
+        if not (is_title and _renames(c, layout, name))
+    ]
+    description = take(layout.description, described + prose)
     aliases = [
         column
         for column in free

@@ -11,7 +11,7 @@ from ...options import Reading
 from ...wording import some
 from ..choosing import Candidate, among_parts
 from ..containers.delimited import Grid
-from ..containers.documents import Locator, is_scalar, text_of
+from ..containers.documents import Locator, Record, is_scalar, text_of
 from ..containers.headers import load_headed
 from ..containers.table import Table
 from ..formats.wordnet import is_synset
@@ -74,6 +74,10 @@ class Document:
     locate: Locator
     reading: Reading
 
+    @property
+    def is_nested(self) -> bool:
+        return (self.reading.format or "").lower() == "nested"
+
     def candidates(self, value: Any) -> list[Candidate]:
         sheet, holder, skipped = self.reading.sheet, None, []
         if sheet is not None:
@@ -85,11 +89,18 @@ class Document:
                 )
             holder, value = value, value[sheet]
         while keys := _wrapper_keys(value := _only_graph(value), self.container):
-            if len(keys) > 1 and holder is None:
+            if len(keys) > 1 and (holder is not None or self.is_nested):
+                break
+            if len(keys) > 1:
                 parts = {
                     key: partial(self._read, value[key], value, []) for key in keys
                 }
-                return among_parts(parts)
+                found = among_parts(parts)
+                if any(map(_are_placed, value.values())):
+                    return found
+                # The keys may as well be the groups at the top.
+                whole = self._read(value, None, [])[0]
+                return [replace(whole, options={"format": "nested"}), *found]
             others = [key for key in value if key != keys[0]]
             skipped += [f"the keys {some(others)}"] * bool(others)
             holder, value = value, value[keys[0]]
@@ -99,7 +110,19 @@ class Document:
         source, container, reading = self.source, self.container, self.reading
         if is_scalar(value) or not value:
             raise self._empty()
-        is_nested = (reading.format or "").lower() == "nested"
+        is_nested = self.is_nested
+        if isinstance(value, dict) and not all(map(is_scalar, value.values())):
+            notes = [
+                k
+                for k, one in value.items()
+                if fold(k) in _METADATA[:2] and isinstance(one, str)
+            ]
+            skipped = skipped + [f"the keys {some(notes)}"] * bool(notes)
+            value = Record.of(
+                {k: one for k, one in value.items() if k not in notes},
+                self.locate(value),
+            )
+
         if isinstance(value, list) and all(map(is_scalar, value)) and not is_nested:
             texts = [one for one in value if text_of(one)]
             if not texts:
@@ -126,8 +149,8 @@ class Document:
 
     def _empty(self) -> HiergenError:
         return HiergenError(
-            f"{self.source}: this {self.container} holds no hierarchy. Give a file with "
-            "a list of records, or with groups and their members."
+            f"{self.source}: this {self.container} holds no hierarchy. Give a file with"
+            " a list of records, or with groups and their members."
         )
 
     def _flattened(self, value: Any) -> Table:
@@ -195,7 +218,8 @@ def _only_graph(value: Any) -> Any:
 
 
 def _wrapper_keys(value: Any, container: str) -> list[str]:
-    """The keys that may hold the hierarchy, if the others are not groups beside them."""
+    """The keys that may hold the hierarchy, if the others are not groups beside
+    them."""
     if not isinstance(value, dict):
         return []
     parts = {key: one for key, one in value.items() if one and not is_scalar(one)}
@@ -232,6 +256,11 @@ def _wrapper_keys(value: Any, container: str) -> list[str]:
             _are_records(parts[key]) and (len(named) < 2 or key in placed)
         ):
             return [key]
+    are_groups = all(
+        isinstance(parts[k], list) and all(map(is_scalar, parts[k])) for k in others
+    )
+    if is_metadata and len(others) > 1 and not are_groups and not is_named:
+        return others
     has_fields = any(isinstance(one, str | bool) for one in value.values())
     if (
         len(others) == 1

@@ -29,7 +29,7 @@ _HEADINGS = {"id", "name", "class index"}
 """What the parts of a line are called in --columns."""
 _KEYED = re.compile(r"(\S+)(\s+[-–:=]\s+|\t|[:)]? )\s*(.+)")
 _INDEXED = re.compile(r"(.*\S)\s+(\d+)")
-_SYNTAX = re.compile(r"[{}];?$|^[{}]|^@\w|^</?\w.*>$|^\w+\s*=\s*[\[({\"']|->.*;$")
+_SYNTAX = re.compile(r"[{}];?$|^[{}]|^@\w|^#<|^</?\w.*>$|^\w+\s*=\s*[\[({\"']|->.*;$")
 
 
 def text_candidates(
@@ -47,7 +47,7 @@ def text_candidates(
     if format not in ("text", "csv", "tsv"):
         return line_candidates(*numbered_lines(text), source, reading, format)
     if format == "text" and not reading.columns:
-        _refuse_unknown_syntax(sample, source)
+        _refuse_unknown_syntax(text, source)
     named = {entry.rpartition("=")[2] for entry in reading.columns}
     if named and named <= _HEADINGS and not _delimiter(text, sample, format, Reading()):
         return line_candidates(*numbered_lines(text), source, reading)
@@ -63,13 +63,19 @@ def text_candidates(
     return line_candidates(*numbered_lines(text), source, reading)
 
 
-def _refuse_unknown_syntax(sample: list[str], source: str) -> None:
-    marked = [line.strip() for line in sample if _SYNTAX.search(line.strip()[:500])]
-    if marked and (marked[0] == sample[0].strip() or 5 * len(marked) > len(sample)):
-        raise HiergenError(
-            f'{source}: "{marked[0][:60]}" is a syntax that hiergen does not read. Save '
-            "the hierarchy as CSV or JSON. If each line is a class, add --format 'list'."
-        )
+def _refuse_unknown_syntax(text: str, source: str) -> None:
+    rows = list(zip(*numbered_lines(text[:100_000]), strict=True))
+    marked = [row for row in rows if _SYNTAX.search(row[0].strip()[:500])]
+    if marked and (marked[0] == rows[0] or 5 * len(marked) > len(rows)):
+        raise _unknown(source, marked[0][1], marked[0][0], "is in some other syntax")
+
+
+def _unknown(source: str, line: int, text: str, fault: str) -> HiergenError:
+    return HiergenError(
+        f'{source}:{line}: "{text.strip()[:60]}" {fault}, which hiergen does not'
+        " read. Save the hierarchy as CSV or JSON. If each line is a class, add"
+        " --format 'list'."
+    )
 
 
 def _refuse_cut_short(text: str, sample: list[str], table: Table) -> None:
@@ -105,6 +111,8 @@ def _delimiter(text: str, sample: list[str], format: str, reading: Reading) -> s
             delimiter = ""
     if format != "text" or (delimiter and agreement >= 0.9):
         return delimiter
+    if delimiter != "\t" and 2 * sum("   " in line for line in lines) > len(lines):
+        return ""
     if delimiter == "\t" and 2 * len(marked) > len(lines):
         return delimiter
     if is_outline(sample) or (find_separator(lines) or delimiter) != delimiter:
@@ -152,6 +160,14 @@ def line_candidates(
     if format == "list":
         return table_candidates(table, replace(reading, columns=("name",)))
     table = _with_keys(table)
+    aligned = [row for row, text in enumerate(table.columns[-1]) if "   " in text]
+    if inferring and 2 * len(aligned) > len(table) > 20 and not find_arrow(stripped):
+        raise _unknown(
+            source,
+            table.lines[aligned[0]],
+            table.columns[-1][aligned[0]],
+            "is set in columns by spaces",
+        )
     if format == "paths":
         return table_candidates(table, replace(reading, columns=("path=name",)))
     return table_candidates(table, reading)
@@ -168,26 +184,28 @@ def _with_keys(table: Table) -> Table:
     texts = table.columns[0]
     found = [_KEYED.fullmatch(text) for text in texts]
     keyed = [bool(one and (is_code(one[1]) or "://" in one[1])) for one in found]
-    start = keyed.index(True) if any(keyed[:TOP_ROWS]) else len(texts)
     keys = [one[1].rstrip(".:)") for one in compress(found, keyed) if one]
-    is_set_off = all(one and one[2] != " " for one in found[start:])
-    is_unique = len(set(keys)) == len(keys) > (0 if is_set_off else 2)
-    if (
-        is_unique
-        and (look_like_ids(keys) or "://" in keys[0])
-        and len(keys) > 0.8 * len(texts)
-    ):
-        if not all(keyed[start:]):
-            row = keyed.index(False, start)
-            raise HiergenError(
-                f'{table.source}:{table.lines[row]}: "{texts[row][:60]}" has no code, '
-                "though the other lines start with one. Give it one, or remove it. If "
-                "each line is a class, add --format 'list'."
+    if 2 * len(keys) > len(texts) and (look_like_ids(keys) or "://" in keys[0]):
+        start = keyed.index(True)
+        is_set_off = all(one and one[2] != " " for one in found[start:])
+        is_unique = len(set(keys)) == len(keys) > (0 if is_set_off else 2)
+        if is_unique and start < TOP_ROWS and all(keyed[start:]):
+            titles = (f"line {line}, a title" for line in table.lines[:start])
+            names = [one[3] for one in found[start:] if one]
+            table = table.only(keyed, *titles)
+            return replace(table, header=("id", "name"), columns=[keys, names])
+        if (
+            not table.depths
+            and len(keys) > 20
+            and (is_unique or 2 * len(set(keys)) > len(keys))
+        ):
+            row = keyed.index(False, start) if not all(keyed[start:]) else start
+            raise _unknown(
+                table.source,
+                table.lines[row],
+                texts[row],
+                "breaks the pattern of a code of its own and a title",
             )
-        titles = (f"line {line}, a title" for line in table.lines[:start])
-        names = [one[3] for one in found[start:] if one]
-        table = table.only(keyed, *titles)
-        return replace(table, header=("id", "name"), columns=[keys, names])
     indexed = [one for one in map(_INDEXED.fullmatch, texts) if one]
     numbers = [one[2] for one in indexed]
     if len(indexed) == len(texts) > 1 and numbers[0] == "0" and counts_rows(numbers):

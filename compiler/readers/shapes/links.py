@@ -131,7 +131,8 @@ def _unheaded(columns: list[Column]) -> Proposals:
         )
         is_only = not any(c.is_grouping for c in usable if c not in (link, ids))
         if link.are_whole_numbers:
-            # Counts and ratings are small numbers too, as are the ids of the first rows.
+            # Counts and ratings are small numbers too, as are the ids of the first
+            # rows.
             is_rooted |= (
                 sum(map(str.__eq__, link.raw, ids.raw)) == 1 and not link.heading
             )

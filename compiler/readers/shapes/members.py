@@ -44,10 +44,11 @@ def _member_lists(table: Table) -> Table | None:
     named = list(filter(None, heads))
     if len(set(members)) < 0.9 * len(members) or len(set(named)) < len(named):
         return None
+    lines, has_inner = table.lines, 3 * len({*named} & {*members}) >= len(named)
     # Members are of one kind with their groups, unlike an id and its name.
-    if len(set(map(look_like_ids, filter(any, table.columns)))) > 1:
+    kinds = {look_like_ids(column) for column in table.columns if any(column)}
+    if len(kinds) > 1 and (not has_inner or heads[-1].isdecimal()):
         return None
-    lines, has_inner = table.lines, not set(named).isdisjoint(members)
     are_columns = (
         len(table) > 3 and all(rows[0]) and all(rows[1]) and _are_packed(table.columns)
     )

@@ -84,7 +84,10 @@ class Flattening:
             return True
         lists = [key for key, one in mapping.items() if not is_scalar(one)]
         is_described = all(one is not None for one in mapping.values())
-        return is_described and list(map(fold, lists)) == ["children"]
+        members = [key for key in lists if fold(key) == "children"]
+        return any(
+            self.uses[key] > 2 or (is_described and lists == members) for key in members
+        )
 
     def _holds_records(self, value: Any) -> bool:
         members = value.values() if isinstance(value, dict) else value
@@ -111,9 +114,17 @@ class Flattening:
                 for k in record.keys() - lists
             )
             if len(nested) == 1 and not is_placed and self.is_record(record):
-                only.update(
-                    k for k in nested if role_of(k) != "name" or self.container == "XML"
+                members = record[nested[0]]
+                first = (
+                    members[0]
+                    if isinstance(members, list)
+                    else next(iter(members.values()))
                 )
+                is_named = isinstance(first, dict) and self.is_record(first)
+                if is_named and (
+                    role_of(nested[0]) != "name" or self.container == "XML"
+                ):
+                    only.update(nested)
         # What stands beside the lists of members, such as lists of parts, is no other.
         main = {
             key for key in keys if is_members_key(key) and key in holders.get(key, ())
@@ -124,7 +135,12 @@ class Flattening:
         beside = {
             k for k in beside if not is_members_key(k) and fold(k) not in relations
         }
-        found = list(keys - beside or only)
+        is_recursive = any(
+            key in holders.get(key, ())
+            or any(key in holders.get(up, ()) for up in holders.get(key, ()))
+            for key in keys
+        )
+        found = list((keys if is_recursive else keys | only) - beside)
         for key in found:
             found += holders.get(key, set()).difference(found, beside)
         return set(found) - {""}

@@ -35,8 +35,8 @@ def depths_of(column: Column) -> list[int]:
     for cell, line in zip(column.raw, column.table.lines, strict=True):
         if not cell.isdecimal() or len(cell) > 9:
             raise HiergenError(
-                f'{column.table.source}:{line}: "{cell}" in the column "{column.title}" '
-                "should be a depth, such as 2. Correct it."
+                f'{column.table.source}:{line}: "{cell}" in the column "{column.title}"'
+                " should be a depth, such as 2. Correct it."
             )
     return list(map(int, column.raw))
 

@@ -10,7 +10,7 @@ from .lineages import Lineages
 
 ARROWS = (LIST_MARK, " -> ", " >> ", " > ", "→", "»", "›", "::", "->", ">")
 """These are seldom part of a name."""
-_MARKS = (" / ", "/", "\\", ";", "|", " -- ", ":", ".")
+_MARKS = (" / ", "/", "\\", ";", "|", "--", ":", ".")
 _BARE_RANK = re.compile(r"[a-z]__|D_\d+__")
 
 
@@ -30,7 +30,11 @@ def propose_paths(columns: list[Column]) -> Proposals:
         if column.kind == "lists" and not is_headed:
             continue
         if separator := find_separator(column.filled):
-            is_plain = is_headed or separator in ARROWS or "__" in column.filled[-1]
+            steps = sum(len(steps_of(cell, separator)) for cell in column.filled)
+            is_deep = steps > 2.5 * len(column.filled) and column.kind != "codes"
+            is_plain = (
+                is_headed or is_deep or separator in ARROWS or "__" in column.filled[-1]
+            )
             evidence = Evidence.STRUCTURE if is_plain else Evidence.GROUPING
             found.append((evidence, Layout(path=column)))
     return sorted(found, key=lambda one: one[1].path and one[1].path.kind == "codes")
@@ -44,7 +48,10 @@ def find_arrow(texts: list[str]) -> str | None:
         if (
             is_common
             or (arrow == LIST_MARK and any(arrow in t for t in sample))
-            or _is_tree(sample, arrow)
+            or (
+                (arrow[0] == " " or 5 * len(marked) > len(sample))
+                and _is_tree(sample, arrow)
+            )
         ):
             return ">" if arrow == " > " and _is_unspaced_too(sample) else arrow
     return None

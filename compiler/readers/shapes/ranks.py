@@ -11,7 +11,7 @@ def add_levels(lineages: Lineages, layout: Layout, tiers: list[Tier]) -> list[in
     """The node of each row. `tiers` has the columns that belong to each level."""
     levels, lines = layout.levels, layout.levels[0].table.lines
     cells, ranks = [level.cells for level in levels], _rank_names(layout)
-    if len(levels) > 1 and not levels[-1].rank:
+    if cells[1:] and not levels[-1].rank:
         cells[-1] = _without_own_names(cells, ranks)
     codes = [tier.code_beside(one) for tier, one in zip(tiers, levels, strict=True)]
     # Things of one name in one place are still two things if their ids differ.

@@ -61,8 +61,12 @@ def without_retired(table: Table) -> tuple[Table, list[tuple[str, str]]]:
         default=[""] * len(table),
     )
     names, synonyms, moved = _cells(table, "name") or ids, [], {}
+    known = set(ids) if accepted else set()
     for row in compress(rows, accepted):
-        if accepted[row] != ids[row]:
+        if (
+            accepted[row] != ids[row]
+            and accepted[row].partition("|")[0].strip() in known
+        ):
             retired.add(row)
             # A name may be a synonym of several taxa, in part of each.
             for target in accepted[row].split("|"):

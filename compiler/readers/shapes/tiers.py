@@ -68,7 +68,7 @@ def _are_alike(first: Column, second: Column) -> bool:
     are_texts = "codes" not in (first.kind, second.kind)
     if stems[0] == stems[1] != "" and (not are_texts or 2 * fewer >= more):
         return len(pairs_of(first, second)) <= 1.5 * more
-    if first.rank and second.rank:
+    if first.rank and second.rank and first.rank != second.rank:
         return False
     # In a few rows any two columns are one to one, so there the headings decide.
     for upper, lower in ((first, second), (second, first)):
