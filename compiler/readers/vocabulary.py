@@ -55,23 +55,28 @@ _ENDINGS = {
     word: role
     for role, words in {
         "id": "id ids code codes key uri uuid identifier no nr number kode codigo",
-        "name": "name names title label term nom nombre naam titel bezeichnung libellé",
+        "name": (
+            "name names title label term nom nome nombre naam titel bezeichnung libellé"
+        ),
         "alias": "synonym synonyms aliases labels",
         "description": "description desc descr definition beschreibung",
         "depth": "level depth",
         "path": "path lineage",
-        "note": "note notes comment comments remark remarks url count date "
-        "authority authorship year status citation examples includes excludes",
+        "note": (
+            "note notes comment comments remark remarks url count date "
+            "authority authorship year status citation examples includes excludes"
+        ),
     }.items()
     for word in words.split()
 }
 _QUALIFIERS = frozenset(
     _words(
-        "en eng english de ger german fr french es spanish it nl pt zh us gb str int "
-        "latin scientific sci preferred"
+        "en eng english de ger german fr french es spanish it nl pt zh ar us gb str int"
+        " latin scientific sci preferred"
     )
 )
 TAXON_RANKS = _words(
+    "realm subrealm "
     "domain superkingdom kingdom subkingdom superphylum phylum division subphylum "
     "superclass class subclass infraclass superorder order suborder infraorder "
     "parvorder superfamily family subfamily tribe subtribe genus subgenus species "
@@ -97,6 +102,7 @@ _SPELLINGS = {
         "genus": "gattung género genere genericname genera",
         "species": "espèce especie specie specificepithet epithet",
         "subspecies": "infraspecificepithet",
+        "subcategory": "subcategoria subcategoría unterkategorie",
         "category": "kategorie catégorie categoría categoria",
         "group": "gruppe groupe grupo",
     }.items()

@@ -14,7 +14,7 @@ Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 NCBI_DELIMITER = "\t|\t"
-_DELIMITERS = "\t;,|"
+_DELIMITERS = "\t;,|*"
 _QUOTED = re.compile(r'"[^"]*"')
 _STRAY_QUOTE = re.compile(r'"(?<=[\t\n]")[^"\t\n]*+(\t[^"\n]*+\n|"[^"\t\n ]| ?" +\w)')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
@@ -54,6 +54,8 @@ def find_delimiter(text: str) -> tuple[str, float]:
         titles = next((at for at, count in enumerate(counts[:6]) if count), 0)
         body = counts[titles:] if len(counts) > 2 * titles else counts
         widths = Counter(count for count in body if count)
+        if delimiter == "*" and (len(widths) != 1 or min(body) < 2 or "**" in joined):
+            continue
         if widths and any(delimiter in line.strip() for line in lines):
             agreement = max(widths.values()) / len(body)
             # One that always has a space after it may stand inside the cells.

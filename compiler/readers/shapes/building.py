@@ -165,14 +165,7 @@ def _from_paths(table: Table, layout: Layout, path: Column) -> Built:
     nodes = add_paths(lineages, paths, layout, table.lines)
     shape = f'paths split at "{separator.strip()}"'
     shape = "lists of ancestors" if separator == LIST_MARK else shape
-    ontology, ids = _finish(
-        lineages, table, layout, nodes, f"{shape} in {table.container}"
-    )
-    if layout.name and path.kind == "codes":
-        ontology.names |= {
-            a: b for a, b in zip(ids, layout.name.cells, strict=True) if a and b
-        }
-    return ontology, ids
+    return _finish(lineages, table, layout, nodes, f"{shape} in {table.container}")
 
 
 def _outlined(table: Table, layout: Layout) -> Built:
@@ -230,4 +223,10 @@ def _finish(
                 lineages.aliases[node].append(cell)
     ontology = lineages.ontology(shape)
     ids = [*lineages.ids, ""]
-    return ontology, [ids[node] for node in nodes]
+    row_ids = [ids[node] for node in nodes]
+    label = layout.path or next(iter(layout.levels[-1:]), None)
+    if label and label.kind == "codes" and layout.name and layout.name is not label:
+        ontology.names |= dict(
+            filter(all, zip(row_ids, layout.name.cells, strict=True))
+        )
+    return ontology, row_ids

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ...cells import NOTHING
 from ..containers.table import Table
-from ..vocabulary import look_like_ids, preference, rank_of, role_of
+from ..vocabulary import look_like_ids, preference, rank_of, role_of, suggests_level
 
 LIST_MARK = "\x1f"
 """Ends each member of a list that a document has where a table has one cell."""
@@ -62,7 +62,7 @@ class Column:
         ):
             return "flags"
         is_measured = all(map(_MEASURE.fullmatch, some)) and not self.are_whole_numbers
-        if is_measured and self.role != "id":
+        if is_measured and self.role != "id" and not suggests_level(self.heading):
             return "measures"
         if look_like_ids(some):
             return "codes"

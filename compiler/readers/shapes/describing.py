@@ -38,17 +38,21 @@ def with_descriptions(
     key = layout.key or take(None, [c for c in ids if c.variety > 0.9 or is_nested])
     texts = [column for column in own if column.kind in ("names", "prose")]
     names = with_role([c for c in own if c.kind != "prose"], "name", "child")
-    if not layout.levels and (
-        key is None or key.kind != "names" or layout.code or is_nested
-    ):
+    is_coded = (
+        layout.levels[-1].kind == "codes"
+        if layout.levels
+        else (key is None or key.kind != "names" or layout.code or is_nested)
+    )
+    if is_coded:
         # A code's title may be headed anything, and often is "Description".
         is_full = [c for c in texts if 2 * len(c.filled) > len(c.sample)]
         names += with_role(texts, "name") + with_role(is_full, "description")
         names += [] if layout.path else [c for c in is_full if c.role is None]
-    if language:
-        names.sort(
-            key=lambda c: language.lower() not in re.split(r"[\W_]", c.heading.lower())
-        )
+    if language or (
+        names and re.search(r"[\W_][a-z]{2}\)?$", names[0].heading.lower())
+    ):
+        spoken = (language or "en").lower()
+        names.sort(key=lambda c: spoken not in re.split(r"[\W_]", c.heading.lower()))
     name = take(layout.name, names)
     prose = [c for c in texts if c.kind == "prose" and c.role in (None, "note")]
     prose = [

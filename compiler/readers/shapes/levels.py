@@ -36,7 +36,11 @@ def propose_levels(columns: list[Column]) -> Proposals:
     ]
     if typed := _typed_paths(usable):
         return [(Evidence.GROUPING, Layout(levels=tuple(typed)))]
-    tiers = [tier for tier in tiers_of(usable) if _may_be_level(tier)]
+    tiers = [
+        tier
+        for tier in tiers_of(usable)
+        if _may_be_level(tier) or _starts_another(tier, usable)
+    ]
     series = _series(tiers)
     if _is_taxonomy(series):
         tiers = [
@@ -81,6 +85,16 @@ def _may_be_level(tier: Tier) -> bool:
     if label.kind == "codes":
         return tier.suggests_level and not _is_id(label)
     return len(label.values) > 1 or tier.suggests_level or label.role == "name"
+
+
+def _starts_another(tier: Tier, columns: list[Column]) -> bool:
+    """Whether each row's code is the start of its code in another column."""
+    own = tier.label
+    for other in columns if own.kind == "codes" and len(own.values) > 2 else ():
+        pairs = pairs_of(own, other) if other.kind == "codes" else ()
+        if sum(b.startswith(a) and a != b for a, b in pairs) > 0.9 * len(pairs) > 2:
+            return True
+    return False
 
 
 def _is_id(column: Column) -> bool:
@@ -162,8 +176,12 @@ class _Weighing:
         """Whether the finest only renames classes that the others tell apart."""
         *others, last = order
         before = others[-1].label
-        if last in self.series or last.label.rank:
+        if last in self.series or (
+            last.label.rank and not (_is_id(last.label) and last.label.role)
+        ):
             return False
+        if _is_id(last.label):
+            return not splits(last.label, [tier.label for tier in others])
         if before.rank in ("species", "subspecies"):
             chain = [t.label for t in others if t in self.series or t.label is before]
         elif (

@@ -37,6 +37,15 @@ def text_candidates(
 ) -> list[Candidate]:
     """`format` is "text" where only the lines themselves can tell."""
     top = numbered_lines(text[:20_000], comments=True)[0]
+    if format in ("markdown", "text") and 2 * sum(
+        line[:2] == "| " and line[-1] == "|" for line in top
+    ) > len(top):
+        # A Markdown table: keep its rows, and their line numbers.
+        text = re.sub(r"(?m)^(?!\|).*$|^[-|: ]+$|^\||\|$", "", text)
+        return table_candidates(
+            load_headed(text_grid(text, source, "|"), reading.columns), reading
+        )
+
     if format == "markdown" or (format in ("text", "outline") and has_headings(top)):
         lines = numbered_lines(text, comments=True)
         return _outline_candidates(
@@ -132,6 +141,7 @@ def _are_spaced_cells(lines: list[str]) -> bool:
     return (
         all(map(is_heading, rows[0]))
         or all(map(look_like_ids, columns))
+        or (len(rows) > 20 and len(columns) > 2 and look_like_ids(columns[0]))
         or (len(parents) < len(rows) and 3 * len(parents & children) >= len(parents))
     )
 

@@ -69,6 +69,11 @@ def _headed(link: Column, columns: list[Column]) -> Proposals:
     else:
         evidence = Evidence.HEADINGS
     if link.role == "children":
+        members = [one for cell in link.filled for one in split_list(cell)]
+        # Lists that overlap so much may hold all the classes below, and not children.
+        if len(members) > 1.5 * len(set(members)):
+            evidence = min(evidence, Evidence.STRUCTURE)
+
         return [(evidence, Layout(children=link, id=target))]
     ids = [c for c in with_role(others, "id") if c.is_key and c is not target]
     if target.role == "name" and ids:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress, pairwise
 
-from ..containers.table import Table
+from ..containers.table import TOP_ROWS, Table
 from ..vocabulary import look_like_ids, with_role
+from .codes import is_code
 
 _MOST_ROWS = 200_000
 
@@ -16,24 +17,73 @@ def rearranged(table: Table) -> Table:
         return table
     if with_role(table.header, "parent"):
         return table
-    return _staircase(table) or (not table.header and _member_lists(table)) or table
+    return (
+        _staircase(table)
+        or _diagonal(table)
+        or (not table.header and _member_lists(table))
+        or table
+    )
 
 
 def _staircase(table: Table) -> Table | None:
-    """Each row is a name, or a code and its title, and starts in its level's column."""
-    rows = [[(at, cell) for at, cell in enumerate(row) if cell] for row in table.rows]
-    if {len(row) for row in rows} not in ({1}, {2}):
-        return None
+    """In some columns side by side, each row has one cell: in that of its level."""
+    columns, rows = table.columns, range(len(table))
+    for start in (at for at, one in enumerate(columns[:8]) if one[0] and not all(one)):
+        depths, cells, end = [0] * len(table), list(columns[start]), start
+        for end in range(start + 1, len(columns) + 1):
+            filled = list(compress(rows, columns[end])) if end < len(columns) else []
+            if not filled or any(cells[row] for row in filled):
+                break
+            for row in filled:
+                depths[row], cells[row] = end - start, columns[end][row]
+        leaps = sum(below > above + 1 for above, below in pairwise(depths))
+        if all(cells) and 10 * leaps < len(cells):
+            header = table.header or ("",) * len(columns)
+            return replace(
+                table,
+                header=(
+                    *header[:start],
+                    "code" if look_like_ids(cells) else "name",
+                    *header[end:],
+                ),
+                columns=[*columns[:start], cells, *columns[end:]],
+                depths=depths,
+            )
+    return None
+
+
+def _diagonal(table: Table) -> Table | None:
+    """Each row is a code and its title, which both move right with its level."""
+    rows = [
+        [(at, cell) for at, cell in enumerate(row) if cell][:2] for row in table.rows
+    ]
+    kept = [
+        len(r) == 2
+        and r[1][0] == r[0][0] + 1
+        and is_code(r[0][1])
+        and not is_code(r[1][1])
+        for r in rows
+    ]
+    rows, span = (
+        list(compress(rows, kept)),
+        "".join("x" if one else " " for one in kept),
+    )
     depths = [row[0][0] for row in rows]
-    firsts, lasts = ([row[side][1] for row in rows] for side in (0, -1))
-    if depths[0] != min(depths) or len(set(depths)) < 2:
+    # Only headings above the codes and notes below them may be left out.
+    if (
+        len(set(depths)) < 2
+        or " " in span.strip()
+        or len(rows) < len(table) - TOP_ROWS
+        or 2 * len(rows) < len(table)
+    ):
         return None
-    if len(rows[0]) == 1:
-        return replace(table, header=("name",), columns=[firsts], depths=depths)
-    if not look_like_ids(firsts) or look_like_ids(lasts):
-        return None
+    codes, titles = ([row[side][1] for row in rows] for side in (0, 1))
+    skipped = ["headings and notes"] * (not all(kept))
     return replace(
-        table, header=("code", "title"), columns=[firsts, lasts], depths=depths
+        table.only(kept, *skipped),
+        header=("code", "title"),
+        columns=[codes, titles],
+        depths=depths,
     )
 
 

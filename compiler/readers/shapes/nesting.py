@@ -21,6 +21,7 @@ from .columns import LIST_MARK
 
 Row = dict[str, str]
 _FIELDS = ("id", "name", "description", "parent", "note", "alias", "rank", "path")
+_RELATIONS = ("part", "parts", "attributes", "properties", "related")
 _NEVER_MEMBERS = ("parent", "alias", "note", "path", "description")
 
 
@@ -125,22 +126,19 @@ class Flattening:
                     role_of(nested[0]) != "name" or self.container == "XML"
                 ):
                     only.update(nested)
-        # What stands beside the lists of members, such as lists of parts, is no other.
-        main = {
-            key for key in keys if is_members_key(key) and key in holders.get(key, ())
-        }
+        # What stands beside the lists of members, such as their parts, is no other.
+        known = {
+            key for key in keys if is_members_key(key) or fold(key) in relations
+        } or keys
         beside = {
-            k for _, one in self.mappings if not main.isdisjoint(one) for k in one
+            k
+            for above, one in self.mappings
+            if above and not known.isdisjoint(one)
+            for k in one
         }
-        beside = {
-            k for k in beside if not is_members_key(k) and fold(k) not in relations
-        }
-        is_recursive = any(
-            key in holders.get(key, ())
-            or any(key in holders.get(up, ()) for up in holders.get(key, ()))
-            for key in keys
-        )
-        found = list((keys if is_recursive else keys | only) - beside)
+        beside.update(key for key in keys | only if fold(key) in _RELATIONS)
+        beside -= known
+        found = list((keys | only) - beside)
         for key in found:
             found += holders.get(key, set()).difference(found, beside)
         return set(found) - {""}
@@ -193,7 +191,7 @@ class Flattening:
             if isinstance(value, str):
                 row[field] = value.strip()
             elif (
-                field in self.member_keys and value and not self._are_ids(field, value)
+                field in self.member_keys and value and not self._is_field(field, value)
             ):
                 members.append((None, value))
             elif (
@@ -221,9 +219,15 @@ class Flattening:
             row[role] = key
         return row, members
 
-    def _are_ids(self, field: str, value: Any) -> bool:
+    def _is_field(self, field: str, value: Any) -> bool:
         """In a flat list of records, a list of children only points to other rows."""
-        is_flat = isinstance(value, list) and all(map(is_scalar, value))
+        if isinstance(value, dict):
+            # Counts of children, say, under keys that every record has.
+            return all(
+                is_scalar(one) and self.uses[key] > 20 for key, one in value.items()
+            )
+        is_flat = all(map(is_scalar, value))
+
         return is_flat and role_of(field) == "children" and not self.is_nested
 
     @cached_property

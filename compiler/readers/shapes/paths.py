@@ -31,7 +31,11 @@ def propose_paths(columns: list[Column]) -> Proposals:
             continue
         if separator := find_separator(column.filled):
             steps = sum(len(steps_of(cell, separator)) for cell in column.filled)
-            is_deep = steps > 2.5 * len(column.filled) and column.kind != "codes"
+            is_deep = (
+                steps > 2.5 * len(column.filled)
+                and column.kind != "codes"
+                and column.role != "id"
+            )
             is_plain = (
                 is_headed or is_deep or separator in ARROWS or "__" in column.filled[-1]
             )

@@ -17,6 +17,12 @@ def add_levels(lineages: Lineages, layout: Layout, tiers: list[Tier]) -> list[in
     # Things of one name in one place are still two things if their ids differ.
     if layout.id and levels[-1].role in ("name", "description"):
         codes[-1] = layout.id
+    if (
+        levels[-1].rank in TAXON_RANKS[-3:-1]
+        and codes[-1]
+        and codes[-1].variety > levels[-1].variety
+    ):
+        codes[-1] = None  # It numbers specimens.
     keys = [code.cells if code else [""] * len(lines) for code in codes]
 
     def add_groups(row: int) -> int:

@@ -61,7 +61,7 @@ def without_retired(table: Table) -> tuple[Table, list[tuple[str, str]]]:
         default=[""] * len(table),
     )
     names, synonyms, moved = _cells(table, "name") or ids, [], {}
-    known = set(ids) if accepted else set()
+    known = set(ids).difference(ids[row] for row in retired) if accepted else ()
     for row in compress(rows, accepted):
         if (
             accepted[row] != ids[row]

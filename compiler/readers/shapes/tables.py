@@ -30,6 +30,12 @@ _PHOTO = re.compile(r"(?i).*\.(jpe?g|png)")
 
 
 def table_candidates(table: Table, reading: Reading) -> list[Candidate]:
+    words = re.split(r"[\W_]", " ".join(table.header).lower())
+    if (
+        table.container not in ("JSON", "YAML")
+        and (reading.language or "").lower() not in words
+    ):
+        reading.refuse(("language",), f"for {table.source}, which has no heading in it")
     if not reading.columns:
         if ontology := synset_table(table) or as_published(table):
             return [Candidate(lambda: ontology, rows=len(table))]

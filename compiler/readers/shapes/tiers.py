@@ -70,6 +70,10 @@ def _are_alike(first: Column, second: Column) -> bool:
         return len(pairs_of(first, second)) <= 1.5 * more
     if first.rank and second.rank and first.rank != second.rank:
         return False
+    # A level that some rows do not reach is not the name that every row has.
+    sparser, fuller = sorted((first, second), key=lambda one: len(one.filled))
+    if sparser.rank and len(sparser.filled) < 0.9 * len(fuller.filled):
+        return False
     # In a few rows any two columns are one to one, so there the headings decide.
     for upper, lower in ((first, second), (second, first)):
         is_group = upper.rank and upper.rank not in FINEST and are_texts
