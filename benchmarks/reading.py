@@ -83,6 +83,8 @@ def write_classes(path: Path, count: int) -> Path:
 def samples(data: Path, scratch: Path) -> Iterator[tuple[object, ...]]:
     folder = data / "ontologies"
     for name, facts in json.loads((folder / "expected.json").read_bytes()).items():
+        if name.endswith(".arff"):
+            continue  # A data file, which is refused.
         run = run_process(*HIERGEN, "compile", folder / name, "-o", scratch / "head.py")
         target = 4 if name == "wordnet-edges.txt" else 3
         classes, memory = f"{facts['classes']:,}", f"{run.peak_megabytes:.0f}"

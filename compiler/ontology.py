@@ -67,7 +67,7 @@ class Ontology:
         """Give each node its alias, unless it is already called so."""
         aliases, names = self.aliases, self.names
         for node, alias in pairs:
-            known = aliases.get(node, ())
-            is_new = alias != node and alias != names.get(node) and alias not in known
-            if alias and is_new and len(known) < MOST_ALIASES:
-                aliases[node] = (*known, alias)
+            if alias and alias != node and alias != names.get(node):
+                known = aliases.setdefault(node, (alias,))
+                if alias not in known and len(known) < MOST_ALIASES:
+                    aliases[node] = (*known, alias)

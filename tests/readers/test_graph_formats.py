@@ -175,10 +175,11 @@ def test_labels_as_resources_and_definitions(tmp_path):
 
 
 def test_plain_keys_need_no_remote_context(tmp_path):
-    text = """{"@context": "http://127.0.0.1:1/terms.jsonld", "uri": "u", "conceptSet": [
+    text = """{"@context": "http://127.0.0.1:1/a", "uri": "u", "conceptSet": [
     {"uri": "u1", "prefLabel": {"de": "Tier", "en-US": "animal"}},
     {"uri": "u2", "prefLabel": {"en-US": "dog"}, "broader": ["u1"]},
-    {"uri": "u3", "prefLabel": {"en-US": "dodo"}, "broader": ["u1"], "retired": "1690"}]}"""
+    {"uri": "u3", "prefLabel": {"en-US": "dodo"}, "broader": ["u1"],
+     "retired": "1690"}]}"""
     assert paths(read_saved(tmp_path, "a.json", text)) == ["animal>dog"]
 
 

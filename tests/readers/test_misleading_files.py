@@ -91,6 +91,38 @@ def test_running_numbers_are_no_codes(tmp_path):
             "Major,Minor,Title / 10,,Farm / ,A1,Crop / ,A2,Herd / 20,,Mine / ,B1,Coal",
             "Farm>Crop Farm>Herd Mine>Coal",
         ),
+        (
+            "a.md",
+            (
+                "| id | topic | / |--|--| / | 1 | /Art | / | 2 | /Art/Ink | / | 3 |"
+                " /Art/Oil |"
+            ),
+            "Art>Ink Art>Oil",
+        ),
+        (
+            "a.tsv",
+            (
+                "6digit\t4digit\t2digit / 010111\t0101\t01 / 010119\t0101\t01 /"
+                " 010210\t0102\t01 / 020110\t0201\t02 / 030110\t0301\t03"
+            ),
+            (
+                "01>0101>010111 01>0101>010119 01>0102>010210 02>0201>020110"
+                " 03>0301>030110"
+            ),
+        ),
+        (
+            "a.csv",
+            (
+                "Section,Division,Group,Activity / A,,,Farm / A,01,,Crop /"
+                " A,01,01.1,Rice / A,01,01.2,Oats / A,02,,Wood / B,,,Mine"
+            ),
+            "Farm>Crop>Rice Farm>Crop>Oats Farm>Wood Mine",
+        ),
+        (
+            "a.csv",
+            "uri,L1,L2,name / u1,m1,,art / u2,,m2,ink / u3,,m3,oil / u4,m4,,law",
+            "art>ink art>oil law",
+        ),
         ("a.csv", "level,name / 1,a / 2,b / 3,c / 2,d / 1,e", "a>b>c a>d e"),
         (
             "a.tsv",
@@ -158,7 +190,8 @@ def test_running_numbers_are_no_codes(tmp_path):
             (
                 '<phyloxml xmlns="http://www.phyloxml.org"><phylogeny'
                 ' rooted="true"><name>t</name><clade><clade'
-                ' branch_length="1"><clade><name>A</name></clade><clade><name>B</name></clade></clade><clade><name>C</name></clade></clade></phylogeny></phyloxml>'
+                ' branch_length="1"><clade><name>A</name></clade><clade><name>B</name>'
+                "</clade></clade><clade><name>C</name></clade></clade></phylogeny></phyloxml>"
             ),
             "#0>#1>A #0>#1>B #0>C",
         ),
@@ -250,7 +283,8 @@ def test_one_subtree_under_two_parents(tmp_path):
 
 def test_every_column_and_row_is_accounted_for(tmp_path, hiergen):
     (tmp_path / "a.csv").write_text(
-        "Our list\n\ncode,title,title_fr,definition,dose,synonyms,obsolete\nA,Gut,Intestin,All"
+        "Our list\n\ncode,title,title_fr,definition,dose,synonyms,obsolete\n"
+        "A,Gut,Intestin,All"
         " that digests,,belly|bowel,\nA1,Mouth,Bouche,Where it"
         " starts,0.5,,\nA2,Liver,Foie,,0.5,,\nA3,Old,Vieux,,,,yes\n"
     )

@@ -156,7 +156,7 @@ def _put(record: Record, key: str, value: Any, source: str) -> None:
 
 
 def load_yaml(text: str, source: str) -> Any:
-    """Built from the parser's events, since `yaml.compose` crashes on deep nesting."""
+    """From the parser's events, to count what aliases expand to as they are met."""
     import yaml
 
     most = max(limits.FREE_VALUES, len(text))

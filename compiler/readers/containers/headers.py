@@ -15,27 +15,8 @@ from ..vocabulary import (
 from .delimited import Grid
 from .table import TOP_ROWS, Table, load_table
 
-_USUAL = frozenset(
-    [
-        "area",
-        "brand",
-        "city",
-        "continent",
-        "country",
-        "field",
-        "kind",
-        "make",
-        "maker",
-        "manufacturer",
-        "model",
-        "occupation",
-        "region",
-        "state",
-        "theme",
-        "type",
-        "variant",
-    ]
-)
+_USUAL = {"area", "brand", "city", "continent", "country", "field", "kind", "make"}
+_USUAL |= {"maker", "manufacturer", "model", "occupation", "region", "state", "type"}
 
 
 def load_headed(grid: Grid, columns: Sequence[str] = ()) -> Table:

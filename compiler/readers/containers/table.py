@@ -144,7 +144,7 @@ def _drop_footer(table: Table) -> None:
     end = len(table)
     for row in reversed(range(max(1, end - TOP_ROWS), end)):
         label, *sums = [column[row] for column in columns if column[row]] or [""]
-        is_short = any(all(one[:row]) and not one[row] for one in columns)
+        is_short = any(not one[row] and all(islice(one, row)) for one in columns)
         is_total = fold(label) in ("total", "totals", "grandtotal") and all(
             re.fullmatch(r"[\d,. ]+", cell) for cell in sums
         )

@@ -26,10 +26,7 @@ def columns_to_fill(columns: list[Column], levels: Sequence[Column]) -> list[Col
 
 
 def _is_beside_the_point(column: Column) -> bool:
-    is_full = len(column.filled) == len(column.sample)
-    return is_full and (
-        (column.kind == "codes" and column.is_key) or len(column.values) == 1
-    )
+    return column.is_id or (all(column.sample) and len(column.values) == 1)
 
 
 def is_a_habit(columns: list[Column]) -> bool:

@@ -1,5 +1,6 @@
 """Code lists, in which a code's parent is its longest prefix that is a code too."""
 
+import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -14,13 +15,15 @@ _CODE = re.compile(
 _RANGE = re.compile(r"([A-Z]?\d[\dA-Z.]*)[-–]([A-Z]?\d[\dA-Z.]*)")
 _FILLER = re.compile(r"(?:[-.]|(?<=[-.])XX|(?<!x)xx?)+$")
 _NO_MARKS = str.maketrans("", "", "-–./: _")
+_SAMPLE = 8000
+"""The first so many codes, once sorted, have their prefixes among them."""
 _SURE, _LIKELY = 0.9, 0.6
 """The share of codes that have a parent, among those that should."""
 
 
 def propose_codes(columns: list[Column]) -> Proposals:
     shares = {
-        column: _Prefixes(column.cells).share_placed()
+        column: _Prefixes(heapq.nsmallest(_SAMPLE, column.cells)).share_placed()
         for column in columns
         if column.role not in ("parent", "note", "index", "depth", "accepted")
         and sum(map(is_code, column.filled)) >= 0.8 * len(column.sample)

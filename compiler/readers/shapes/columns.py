@@ -87,6 +87,10 @@ class Column:
         return len(self.values) == len(self.sample)
 
     @property
+    def is_id(self) -> bool:
+        return self.kind == "codes" and self.is_key
+
+    @property
     def is_grouping(self) -> bool:
         """Whether it could put the rows into groups."""
         is_named = self.kind == "names" and self.role not in ("rank", "relation")
@@ -137,6 +141,13 @@ def split_list(cell: str) -> list[str]:
 def pairs_of(first: Column, second: Column) -> set[tuple[str, str]]:
     """The distinct pairs on rows where both are filled."""
     return set(filter(all, set(zip(first.sample, second.sample, strict=True))))
+
+
+def splits(column: Column, levels: list[Column], share: float = 0.9) -> bool:
+    """Whether a column tells apart rows that have the same path."""
+    samples = [level.sample for level in levels]
+    paths = set(zip(*samples, strict=True))
+    return len(paths) < share * len(set(zip(column.sample, *samples, strict=True)))
 
 
 def counts_rows(cells: list[str]) -> bool:

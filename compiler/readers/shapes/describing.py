@@ -106,17 +106,21 @@ def describe(ontology: Ontology, layout: Layout, nodes: list[str]) -> None:
         found.pop("", None)
         return found
 
+    is_named = layout.key and layout.key.raw == nodes and not layout.levels
+
     for column in other_names(layout):
-        if column.raw == nodes or (
-            column is layout.name and by_node(column.cells) == ontology.names
-        ):
+        if column.raw == nodes or (column is layout.name and is_named):
             continue
         pairs = filter(all, zip(nodes, column.cells, strict=True))
         if column.role == "alias" or column.kind == "lists":
             pairs = ((node, one) for node, cell in pairs for one in split_list(cell))
         ontology.add_aliases(pairs)
     for column in (*layout.levels[-1:], layout.name):
-        if column and "scientific" in column.heading.lower():
+        if (
+            column
+            and "scientific" in column.heading.lower()
+            and any(map(_AUTHORED.fullmatch, column.filled))
+        ):
             found = zip(nodes, map(_AUTHORED.fullmatch, column.cells), strict=True)
             ontology.add_aliases((node, one[1]) for node, one in found if node and one)
     if layout.description:

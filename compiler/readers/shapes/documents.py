@@ -22,39 +22,14 @@ from .nesting import Flattening, flat_records
 from .outlines import parent_rows
 from .tables import table_candidates
 
-_WRAPPERS = [
-    "categories",
-    "taxonomy",
-    "hierarchy",
-    "ontology",
-    "tree",
-    "taxa",
-    "edges",
-    "links",
-    "classes",
-    "labels",
-    "names",
-    "id2label",
-    "concepts",
-    "terms",
-    "nodes",
-    "graphs",
-    "records",
-    "results",
-    "rows",
-    "items",
-    "data",
-]
-_METADATA = [
-    "info",
-    "version",
-    "meta",
-    "metadata",
-    "licenses",
-    "license",
-    "schema",
-    "description",
-]
+_WRAPPERS = (
+    *("categories", "taxonomy", "hierarchy", "ontology", "tree", "taxa", "edges"),
+    *("links", "classes", "labels", "names", "id2label", "concepts", "terms", "nodes"),
+    *("graphs", "records", "results", "rows", "items", "data"),
+)
+"""Keys that hold a hierarchy, the likeliest first."""
+_METADATA = {"info", "version", "meta", "metadata", "description", "schema"}
+_METADATA |= {"license", "licenses"}
 
 
 def _are_records(value: Any) -> bool:
@@ -110,12 +85,11 @@ class Document:
         source, container, reading = self.source, self.container, self.reading
         if is_scalar(value) or not value:
             raise self._empty()
-        is_nested = self.is_nested
         if isinstance(value, dict) and not all(map(is_scalar, value.values())):
             notes = [
                 k
                 for k, one in value.items()
-                if fold(k) in _METADATA[:2] and isinstance(one, str)
+                if fold(k) in ("info", "version") and isinstance(one, str)
             ]
             skipped = skipped + [f"the keys {some(notes)}"] * bool(notes)
             value = Record.of(
@@ -123,7 +97,11 @@ class Document:
                 self.locate(value),
             )
 
-        if isinstance(value, list) and all(map(is_scalar, value)) and not is_nested:
+        if (
+            isinstance(value, list)
+            and all(map(is_scalar, value))
+            and not self.is_nested
+        ):
             texts = [one for one in value if text_of(one)]
             if not texts:
                 raise self._empty()
@@ -132,7 +110,7 @@ class Document:
             return line_candidates(
                 list(map(text_of, texts)), lines, source, reading, "text", origin
             )
-        table = None if is_nested else self._plain_table(value)
+        table = None if self.is_nested else self._plain_table(value)
         table = (
             table or flat_records(value, source, container) or self._flattened(value)
         )

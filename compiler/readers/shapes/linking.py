@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import compress
+from operator import contains
 
 from ...errors import HiergenError
 from ...ontology import Finding, Ontology
@@ -22,12 +23,15 @@ def declare_nodes(table: Table, ids: list[str], name: Column | None) -> Ontology
     ontology = Ontology(table.source, "", dict.fromkeys(lines, ()), lines=lines)
     if name is None:
         return ontology
-    named = compress(zip(ids, name.cells, table.lines, strict=True), name.cells)
     if len(lines) == len(ids):
-        ontology.names = {node: own for node, own, _ in named}
+        ontology.names = dict(compress(zip(ids, name.cells, strict=True), name.cells))
         return ontology
-    for node, own, line in named:
-        if node and ontology.names.setdefault(node, own).casefold() != own.casefold():
+    for node, own, line in zip(ids, name.cells, table.lines, strict=True):
+        if (
+            node
+            and own
+            and ontology.names.setdefault(node, own).casefold() != own.casefold()
+        ):
             raise HiergenError(
                 f'{table.source}:{line}: the id "{node}" is "{own}" here, but '
                 f'"{ontology.names[node]}" on line {lines[node]}. Give each its own id.'
@@ -83,7 +87,14 @@ def link_parents(
         () in links.values() or (has_inner and layout.name)
     )
     dropped = missing if is_dangling and look_like_ids(sorted(missing)) else set()
-    rows = zip(ids, map(links.__getitem__, link.raw), link.table.lines, strict=True)
+    linked = list(map(links.__getitem__, link.raw))
+    if len(known) == len(ids) and not missing:
+        # A row for each node, as the largest sources have.
+        known.update(zip(ids, linked, strict=True))
+        for node in compress(ids, map(contains, linked, ids)):
+            known[node] = tuple(parent for parent in known[node] if parent != node)
+        return
+    rows = zip(ids, linked, link.table.lines, strict=True)
     for node, parents, line in rows if missing else ():
         for parent in (one for one in parents if one not in known):
             if is_dangling:

@@ -29,7 +29,9 @@ def share_found(link: Column, ids: Column) -> float:
     """The share of the values of `link` that some other row has in `ids`."""
     pairs = zip(link.sample, ids.sample, strict=True)
     cells = {cell for cell, own in pairs if cell != own} - (NO_PARENT - ids.values)
-    if link.role or link.kind == "lists":
+    if link.kind == "lists" or (
+        link.role and any("|" in cell or "," in cell or ";" in cell for cell in cells)
+    ):
         cells = {
             p for c in cells for p in ([c] if c in ids.values else split_list(c) or [c])
         }
@@ -54,7 +56,11 @@ def _headed(link: Column, columns: list[Column]) -> Proposals:
     others.sort(key=lambda c: (order.get(c.role or "", 3), preference(c.heading)))
     # Any column of small numbers holds some that are ids of parents too.
     likely = [c for c in others if c.variety > 0.5 or c.role == "child"][:_MOST_COLUMNS]
-    shares = {column: share_found(link, column) for column in likely or others[:1]}
+    shares: dict[Column, float] = {}
+    for column in likely or others[:1]:
+        # Each look takes a pass over the table, and none can beat one that finds all.
+        if 1 not in shares.values():
+            shares[column] = share_found(link, column)
     target = max(shares, key=lambda c: shares[c] * (1 if c.role in order else 0.9))
     is_rooted = not NO_PARENT.isdisjoint(link.raw) or any(
         map(str.__eq__, link.raw, target.raw)
@@ -142,7 +148,10 @@ def _unheaded(columns: list[Column]) -> Proposals:
                 sum(map(str.__eq__, link.raw, ids.raw)) == 1 and not link.heading
             )
             if share >= 0.9 and is_rooted and _is_acyclic(link, ids):
-                found.append((Evidence.GROUPING, layout))
+                is_large = len(link.values) > 50
+                found.append(
+                    (Evidence.STRUCTURE if is_large else Evidence.GROUPING, layout)
+                )
         elif (share >= 0.5 or is_only) and _is_acyclic(link, ids):
             found.append(
                 (Evidence.STRUCTURE if share >= 0.5 else Evidence.GROUPING, layout)

@@ -37,7 +37,8 @@ def _staircase(table: Table) -> Table | None:
             for row in filled:
                 depths[row], cells[row] = end - start, columns[end][row]
         leaps = sum(below > above + 1 for above, below in pairwise(depths))
-        if all(cells) and 10 * leaps < len(cells):
+        are_keys = all(len(set(one)) in (1, len(one)) for one in columns[:start])
+        if all(cells) and are_keys and 10 * leaps < len(cells):
             header = table.header or ("",) * len(columns)
             return replace(
                 table,
