@@ -1,7 +1,7 @@
 """hiergen as a scikit-learn classifier."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,10 +10,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 from torch import Tensor
 
-from ..compiler.cells import LabelMap, Source, as_text
+from ..compiler.cells import LabelMap, Source, as_text, columns_of, is_frame
 from ..compiler.errors import HiergenError
 from ..compiler.labels import match_labels
 from ..compiler.options import Shape
@@ -21,6 +27,7 @@ from ..runtime.compute.torch_state import own_torch_state
 from ..runtime.data.arrays import as_array
 from ..runtime.data.columns import plain_labels
 from ..runtime.data.sources import read_data
+from ..runtime.data.texts import are_texts, text_examples
 from ..runtime.encoders.features import ReadyFeatures
 from ..runtime.examples import Examples, objects
 from ..runtime.heads import Head
@@ -33,7 +40,7 @@ _ARRAY: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float32, np.float
 
 @dataclass(eq=False, repr=False)
 class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier of features that knows the hierarchy of its labels.
+    """A classifier of features or texts that knows the hierarchy of its labels.
 
     The parameters are those of `hiergen.train`. Without an `ontology`, labels that are
     paths are the hierarchy, and other labels are a flat one. A label may name a concept
@@ -49,6 +56,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     prior: Prior = Training.prior
     background: Sequence[str] = ()
     seed: int = Training.seed
+    backbone: str | None = None
     classes: Path | str | Sequence[str] | None = None
     root: str | None = None
     parent: Sequence[str] = ()
@@ -57,6 +65,8 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     format: str | None = None
     columns: Sequence[str] = ()
     sheet: str | None = None
+    blanks: Literal["above", "missing"] | None = None
+    encoding: str | None = None
     language: str | None = None
     relations: Sequence[str] = ()
     names: Path | str | None = None
@@ -72,9 +82,18 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """A row of weight 2 counts as two copies of it do. No split that hiergen makes
         divides one of the `groups`, such as a site."""
-        X, y = validate_data(self, X, y, **_ARRAY)
+        if (texts := _as_texts(X)) is None:
+            X, y = validate_data(self, X, y, **_ARRAY)
+        else:
+            y = column_or_1d(y, warn=True)
+            check_consistent_length(texts, y)
         check_classification_targets(y)
-        examples = _examples(X, y, sample_weight, groups)
+        examples = _examples(
+            {"features": X} if texts is None else {"text": texts},
+            y,
+            sample_weight,
+            groups,
+        )
         if len(set(examples.labels)) == 1 and self.classes is None:
             raise ValueError("y has one class, so there is nothing to tell apart.")
         headings = tuple(getattr(self, "feature_names_in_", ()))
@@ -138,12 +157,39 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
         accuracy: float | None = None,
     ) -> np.ndarray:
         check_is_fitted(self)
-        X, run = validate_data(self, X, reset=False, **_ARRAY), self.run_
+        run, tokens = self.run_, None
+        if run.encoder.kind == "texts":
+            if (texts := _as_texts(X)) is None:
+                raise ValueError(
+                    "The classifier was fitted to texts, and X holds none."
+                )
+            rows = run.encode(text_examples("X", texts))
+            X, tokens = rows.features, rows.tokens
+        else:
+            X = validate_data(self, X, reset=False, **_ARRAY)
         # As elsewhere in scikit-learn, rows in double precision get results in it.
         if X.dtype == np.float64:
             run = replace(run, head=copy.deepcopy(run.head).cpu().double())
-        batches = run.classified(as_array(X), run.threshold(accuracy))
+        batches = run.classified(as_array(X), run.threshold(accuracy), tokens)
         return np.concatenate([choose(run.head, one).cpu().numpy() for one in batches])
+
+
+def _as_texts(X: Any) -> list[str] | None:
+    """From strings, or from a DataFrame whose columns of strings make up a text."""
+    if is_frame(X):
+        columns = list(columns_of(X).values())
+    elif (
+        getattr(X, "ndim", 1) == 1
+        and hasattr(X, "__iter__")
+        and not isinstance(X, str | Mapping)
+    ):
+        columns = [objects(list(X))]
+    else:
+        return None
+    if not all(one.dtype.kind in "OU" and are_texts(one.tolist()) for one in columns):
+        return None
+    rows = zip(*map(as_text, columns), strict=True)
+    return ["\n".join(filter(None, row)) for row in rows] or None
 
 
 def _with_unlabelled(classes: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -157,11 +203,11 @@ def _with_unlabelled(classes: np.ndarray, dtype: np.dtype) -> np.ndarray:
         ) from error
 
 
-def _examples(X: Any, y: np.ndarray, sample_weight: Any, groups: Any) -> Examples:
+def _examples(
+    X: dict[str, Any], y: np.ndarray, sample_weight: Any, groups: Any
+) -> Examples:
     """In an order that depends on content alone, so that shuffling changes nothing."""
-    arrays = {"features": X, "labels": y} | (
-        {} if groups is None else {"group": groups}
-    )
+    arrays = X | {"labels": y} | ({} if groups is None else {"group": groups})
     examples = replace(read_data(arrays), source="X")
     weights = np.ones(len(y))
     if sample_weight is not None:
@@ -175,6 +221,14 @@ def _examples(X: Any, y: np.ndarray, sample_weight: Any, groups: Any) -> Example
         raise ValueError(f"sample_weight has the shape {weights.shape}, not {y.shape}.")
     if not weights.any():
         raise ValueError("Every sample weight is zero.")
-    keys = ReadyFeatures(X.shape[1:]).keys(examples).view(np.int64).reshape(-1, 2)
+    if examples.kind == "texts":
+        keys = np.unique(examples.inputs, return_inverse=True)[1][:, None]
+    else:
+        keys = (
+            ReadyFeatures(X["features"].shape[1:])
+            .keys(examples)
+            .view(np.int64)
+            .reshape(-1, 2)
+        )
     order = np.lexsort((np.unique(y, return_inverse=True)[1], *keys.T))
     return replace(examples, weights=weights).select(order[weights[order] > 0])

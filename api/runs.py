@@ -12,6 +12,7 @@ from ..runtime.settings import (
     Data,
     Degrading,
     ExportFormat,
+    LabelledColumns,
     LabelMapOption,
     OtherAccuracy,
     Training,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 DataArgument = Annotated[
     Data,
     Option(
-        "Class folders, a CSV of path and label, or an .npz of features and labels.",
+        "Class folders, a table of text or path and label, or an .npz of features.",
         path=True,
         argument="DATA",
     ),
@@ -51,7 +52,7 @@ class Train(Compiling, Training):
 
 @with_keywords(Train)
 def train(given: Train) -> "Run":
-    """Fit and calibrate a head on photos or features."""
+    """Fit and calibrate a head on texts, photos or features."""
     from ..runtime.training.train import train
 
     settings = given.part(Training)
@@ -63,7 +64,11 @@ def train(given: Train) -> "Run":
 @dataclass(frozen=True, eq=False, repr=False)
 class Adopt(Selection, Reading, Calibrating):
     model: Annotated[
-        str | Path, Option("A timm model, by name or in a folder.", argument="MODEL")
+        str | Path,
+        Option(
+            "A timm, CLIP, SigLIP or sentence model, by name or in a folder.",
+            argument="MODEL",
+        ),
     ]
     _: KW_ONLY
     output: NewRun = None
@@ -75,7 +80,7 @@ class Adopt(Selection, Reading, Calibrating):
 
 @with_keywords(Adopt)
 def adopt(given: Adopt) -> "Run":
-    """Make an existing flat classifier hierarchical, with no training."""
+    """Make a run with no training, from a flat classifier or from the names alone."""
     from ..runtime.training.adopt import adopt
 
     parts = given.part(Reading), given.part(Selection), given.part(Calibrating)
@@ -90,7 +95,7 @@ def load(run: Path | str) -> "Run":
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluate(Reading):
+class Evaluate(Reading, LabelledColumns):
     run: RunArgument
     data: DataArgument
     _: KW_ONLY
@@ -122,6 +127,7 @@ def evaluate(given: Evaluate) -> dict[str, Any]:
         label_map=given.label_map,
         ontology=given.ontology,
         reading=given.part(Reading),
+        columns=given.part(LabelledColumns),
         report=given.report,
         force=given.force,
     )

@@ -51,10 +51,11 @@ class Predict(Answering):
     inputs: Annotated[
         Sequence[str],
         Option(
-            "Photos, folders of photos, a CSV of paths, or an .npz of features.",
+            "Photos, folders, a table of texts or paths, or an .npz of features.",
             argument="INPUT...",
         ),
-    ]
+    ] = ()
+    text: Annotated[Sequence[str], Option("A text to classify. Repeatable.")] = ()
     json: Json = False
     csv: Annotated[bool, Option("Print CSV.")] = False
 
@@ -121,13 +122,28 @@ def adopt(**options: Any) -> None:
 
 
 @command("runs/birds photos/test --top 3", None, Predict)
-def predict(run: str, json: bool, csv: bool, **options: Any) -> None:
-    """Name each photo or row, as exactly as the run can be sure of."""
+def predict(
+    run: str,
+    inputs: list[str] | None,
+    text: list[str] | None,
+    json: bool,
+    csv: bool,
+    **options: Any,
+) -> None:
+    """Name each text, photo or row, as exactly as the run can be sure of."""
     if json and csv:
         raise HiergenError("Give --json or --csv, not both.")
+    if not (inputs or text):
+        raise HiergenError("Give an INPUT, or a text with --text.")
+    loaded = runs.load(run)
+    if text and loaded.encoder.kind != "texts":
+        raise HiergenError(
+            f"{run} was trained on {loaded.encoder.kind}, so it takes no --text."
+        )
+    options["inputs"] = [*map(Path, inputs or ()), *(text or ())]
     # Quotes also hold a cell together where a spreadsheet splits at semicolons.
     table = writer(sys.stdout, lineterminator="\n", quoting=QUOTE_NONNUMERIC)
-    for row, prediction in enumerate(runs.load(run).stream(**options)):
+    for row, prediction in enumerate(loaded.stream(**options)):
         if csv:
             cells = prediction.to_cells()
             table.writerows([cells.values()] if row else [cells, cells.values()])

@@ -37,12 +37,13 @@ S = TypeVar("S")
 
 # The sections of --help, in their order.
 EVERYDAY = "Options"
+DATA = "Reading the data"
 ANSWERS = "Accuracy of answers"
 CLASSES = "Choosing classes"
 READING = "Reading the hierarchy"
 FINETUNING = "Fine-tuning"
 PAPERS = "The papers' heads"
-SECTIONS = (EVERYDAY, ANSWERS, CLASSES, READING, FINETUNING, PAPERS)
+SECTIONS = (EVERYDAY, DATA, ANSWERS, CLASSES, READING, FINETUNING, PAPERS)
 
 
 class Option(NamedTuple):

@@ -32,6 +32,7 @@ def plan_ontology(
     labels: Collection[str] | None = None,
     label_map: Mapping[str, str] | None = None,
     on_findings: Callable[[Ontology, list[Finding]], object] = report,
+    unlabelled: bool = False,
 ) -> Blueprint:
     tree, findings = select_tree(
         ontology,
@@ -39,6 +40,7 @@ def plan_ontology(
         paper=options.shape.paper,
         labels=labels,
         label_map=label_map,
+        unlabelled=unlabelled,
     )
     on_findings(ontology, findings)
     return plan(tree, options.shape)

@@ -6,7 +6,15 @@ from pathlib import Path
 
 from .corrections import correct
 from .errors import HiergenError
-from .graph import Graph, deepest_parents, find_cycle, first_parents, reach, top_down
+from .graph import (
+    Graph,
+    children_of,
+    deepest_parents,
+    find_cycle,
+    first_parents,
+    reach,
+    top_down,
+)
 from .labels import LABEL_REMEDY, refuse_incomplete
 from .matching import EVERYTHING_BELOW, Matcher
 from .messages import logger
@@ -16,6 +24,8 @@ from .tree import Tree
 
 log = logger(__name__)
 
+MOST_UNLABELLED = 20_000
+"""A larger source, such as WordNet, is one to pick from."""
 _LABELS = "the training data"
 
 
@@ -26,11 +36,13 @@ def select_tree(
     paper: bool = False,
     labels: Collection[str] | None = None,
     label_map: Mapping[str, str] | None = None,
+    unlabelled: bool = False,
 ) -> tuple[Tree, list[Finding]]:
     """The tree, and what is odd about it, with the ontology's findings on its nodes.
 
     Without `selection.classes`, the classes are those of the training data's `labels`
-    that have no other label below them, or without labels the source's own.
+    that have no other label below them, or without labels the source's own. With
+    `unlabelled`, the source's classes that lie below none of those are classes too.
     """
     if ontology.tree is not None:
         if selection == Selection():
@@ -48,7 +60,7 @@ def select_tree(
         labelled = matcher.require(
             labels, _LABELS, label_map, LABEL_REMEDY, report=False
         )
-        classes = _labelled_classes(ontology, graph, labelled)
+        classes = _labelled_classes(ontology, graph, labelled, unlabelled)
     else:
         classes = ontology.classes or _leaves(ontology, graph)
     classes = [node for node in classes if node in graph]
@@ -105,7 +117,7 @@ def _listed_classes(
 
 
 def _labelled_classes(
-    ontology: Ontology, graph: Graph, labelled: Mapping[str, str]
+    ontology: Ontology, graph: Graph, labelled: Mapping[str, str], unlabelled: bool
 ) -> list[str]:
     outside = [f'"{label}"' for label, node in labelled.items() if node not in graph]
     if outside:
@@ -116,6 +128,8 @@ def _labelled_classes(
     nodes = set(labelled.values())
     nodes -= set(reach(graph, (parent for node in nodes for parent in graph[node])))
     leaves = ontology.classes or _leaves(ontology, graph)
+    if unlabelled and len(leaves) <= MOST_UNLABELLED:
+        nodes.update(set(leaves).difference(reach(children_of(graph), nodes)))
     classes = [node for node in leaves if node in nodes]
     inner = nodes.difference(classes)
     if inner or len(classes) < len(leaves):

@@ -377,10 +377,18 @@ class Head(Decoder):
         return loss
 
     def classify(
-        self, features: Tensor, threshold: float | None = None
+        self,
+        features: Tensor,
+        threshold: float | None = None,
+        extra: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        """What `predict` gives, and every other output of the head, in one pass."""
+        """What `predict` gives, and every other output of the head, in one pass.
+
+        `extra` is added to the logits, for evidence that the features lack.
+        """
         logits, gate_logits = self.outputs(features)
+        if extra is not None:
+            logits = logits + extra
         outputs = self.predict(logits, threshold, features)
         outputs["logits"] = logits
         outputs["gates"] = gate_logits.sigmoid()

@@ -8,7 +8,7 @@ import numpy as np
 
 from .compute.blocks import take
 
-Kind = Literal["features", "photos"]
+Kind = Literal["features", "photos", "texts"]
 
 
 def _nothing() -> np.ndarray:
@@ -35,6 +35,8 @@ class Examples:
     kind: Kind = "features"
     inputs: np.ndarray = field(default_factory=_nothing)
     """What an encoder of that kind reads."""
+    tokens: np.ndarray | None = None
+    """Where rows have words, an array of their token ids for each."""
     labels: np.ndarray = field(default_factory=_nothing)
     """Text, as the data spells it."""
     names: np.ndarray | None = None

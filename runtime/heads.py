@@ -61,7 +61,10 @@ if TYPE_CHECKING:
             self, outputs: dict[str, Tensor], depth: Tensor
         ) -> dict[str, Tensor]: ...
         def classify(
-            self, inputs: Tensor, threshold: float | None = None
+            self,
+            inputs: Tensor,
+            threshold: float | None = None,
+            extra: Tensor | None = None,
         ) -> dict[str, Tensor]: ...
         def loss(
             self, logits: Tensor, target: Tensor, weight: Tensor | None = None

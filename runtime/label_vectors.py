@@ -11,11 +11,11 @@ from ..compiler.errors import HiergenError
 from ..compiler.messages import logger
 from ..compiler.tree import Tree
 from ..compiler.wording import some
+from .encoders.texts.model import DEFAULT_MODEL
 from .encoders.words import glove_vectors, sentence_vectors
 
 log = logger(__name__)
 
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 RANDOM = "random"
 HUB_NAME = re.compile(r"\w[\w.-]*/[\w.@-]+(?<!\.txt)(?<!\.vec)(?<!\.gz)(?<!\.zip)")
 # How far labels with one and the same vector are moved apart, relative to its size.
@@ -30,7 +30,7 @@ def embed_labels(
     The labels are the nodes without the root. `source` is a GloVe text file, or the
     name or folder of a sentence encoder. A label that it lacks gets a random vector.
     """
-    source = str(source or DEFAULT_ENCODER)
+    source = str(source or DEFAULT_MODEL)
     names = [name for index, name in enumerate(tree.names) if index != tree.root]
     texts, path = list(map(as_words, names)), Path(source).expanduser()
     if path.is_file():
@@ -40,7 +40,7 @@ def embed_labels(
     else:
         raise HiergenError(
             f"{source}: there is no such file. --label-vectors takes a GloVe text "
-            f"file, a sentence encoder such as {DEFAULT_ENCODER}, or `{RANDOM}`."
+            f"file, a sentence encoder such as {DEFAULT_MODEL}, or `{RANDOM}`."
         )
 
     known = np.asarray(np.isfinite(vectors).all(1) & vectors.any(1))

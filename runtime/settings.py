@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from ..compiler.cells import Frame, LabelMap
-from ..compiler.declaring import ANSWERS, CLASSES, FINETUNING, PAPERS, Group, Option
+from ..compiler.declaring import (
+    ANSWERS,
+    CLASSES,
+    DATA,
+    FINETUNING,
+    PAPERS,
+    Group,
+    Option,
+)
 from ..compiler.errors import HiergenError
 
 Data = str | os.PathLike[str] | Mapping[str, Any] | Frame
@@ -36,7 +44,38 @@ def check_accuracy(accuracy: float) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Calibrating(Group):
+class TextColumns(Group):
+    text_column: Annotated[
+        Sequence[str],
+        Option("The columns that make up a text. By default, text.", DATA, commas=True),
+    ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledColumns(TextColumns):
+    label_column: Annotated[
+        str | None, Option("The column of labels. By default, label.", DATA)
+    ] = None
+
+    @property
+    def label_headings(self) -> tuple[str, ...]:
+        return (self.label_column,) if self.label_column else ("label", "labels")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns(LabelledColumns):
+    group_column: Annotated[
+        str | None,
+        Option(
+            "Rows with one value in it are never split. By default a column such as "
+            "group or site; `none` for none.",
+            DATA,
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrating(LabelledColumns):
     """How probabilities and the threshold are set, when training or adopting."""
 
     accuracy: Annotated[float, Option("The share of answers that must be right.")] = (
@@ -58,9 +97,12 @@ class Calibrating(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(Calibrating):
+class Training(Calibrating, Columns):
     backbone: Annotated[
-        str | None, Option("A timm model. By default, DINOv2-S at 224 px.")
+        str | None,
+        Option(
+            "A timm, CLIP or sentence model. By default, DINOv2-S or all-MiniLM-L6-v2."
+        ),
     ] = None
     image_size: Annotated[
         int | None, Option("The side of the backbone's input, in pixels.", least=1)
@@ -70,14 +112,6 @@ class Training(Calibrating):
         Data | None,
         Option(
             "Validation data. Without it, folds of the data serve.", ANSWERS, path=True
-        ),
-    ] = None
-    group_column: Annotated[
-        str | None,
-        Option(
-            "Rows with one value in it are never split. By default a column such as "
-            "group or site; `none` for none.",
-            ANSWERS,
         ),
     ] = None
     prior: Annotated[
@@ -125,7 +159,7 @@ class Training(Calibrating):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answering(Group):
+class Answering(TextColumns):
     accuracy: OtherAccuracy = None
     top: Annotated[int | None, Option("Also list this many classes.", least=1)] = None
     ranking: Annotated[

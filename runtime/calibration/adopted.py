@@ -13,6 +13,7 @@ from ..fitting.result import held_out_logits
 from ..fitting.scaling import Features
 from ..fitting.splits import deal, find_groups
 from ..heads import Head
+from ..words import Words
 from .calibrating import CalibrationSettings, set_temperature
 from .chains import Chains, chains_of
 from .familiarity import QUANTILES, as_if_untrained, fit_slopes, quantiles_of
@@ -50,11 +51,15 @@ def guard_of_weights(head: Head, meaningless: np.ndarray) -> dict[str, Tensor]:
 
 @torch.no_grad()
 def calibrate_adopted(
-    head: Head, tree: Tree, examples: Examples, settings: CalibrationSettings
+    head: Head,
+    tree: Tree,
+    examples: Examples,
+    settings: CalibrationSettings,
+    words: Words | None = None,
 ) -> Calibration:
     """A quarter of the groups set the temperature and the guard, so that the others
     serve the threshold alone."""
-    held = held_out_logits(head, examples)
+    held = held_out_logits(head, examples, words=words)
     assert held.rows is not None
     groups = find_groups(Features(examples.features, choose_device()), examples)
     quarter = torch.from_numpy(

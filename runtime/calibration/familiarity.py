@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ...compiler.tree import Tree
 from ..ancestry import ancestry
+from ..class_names import ClassNames
 from ..compute.blocks import blocks, to_tensor
 from ..examples import Examples
 from ..fitting.scaling import Features
@@ -25,12 +26,19 @@ UNTRAINED, FOREIGN = 0.1, 0.5
 # How far beyond the training rows' lengths an input may be, as a share of their range.
 LENGTH_MARGIN = 0.5
 FEWEST_SIBLINGS = 20
+NAME_SIMILARITY = 0.7
 
 
 class Prototypes:
     """Each label's mean direction, among features that are centred and scaled."""
 
-    def __init__(self, tree: Tree, features: Features, examples: Examples) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        features: Features,
+        examples: Examples,
+        names: ClassNames | None = None,
+    ) -> None:
         self._tree, self._source, self._targets = (
             tree,
             features.source,
@@ -39,6 +47,7 @@ class Prototypes:
         self._centre, self._scale = features.mean.cpu(), features.gain.cpu()
         self._sums, lengths = self._add_up(np.arange(len(examples)))
         self._lengths = _usual_lengths(lengths)
+        self._of_names = names and self._from_names(names.vectors)
 
     def state(self, train: np.ndarray | None = None) -> dict[str, Tensor]:
         """The guard's state, from all rows or only from these."""
@@ -56,6 +65,8 @@ class Prototypes:
         lengths = means.norm(dim=1, keepdim=True)
         usual = lengths[counts > 0].mean()
         means = means / (lengths * (lengths + usual) / 2).clamp(min=1e-12)
+        if self._of_names is not None:
+            means[: tree.root] += self._of_names * (counts[: tree.root, None] == 0)
         return {
             "centre": self._centre,
             "scale": self._scale,
@@ -63,6 +74,14 @@ class Prototypes:
             "prototypes": means[: tree.root],
             "coarse_prototypes": means[tree.root :][counts[tree.root :] > 0],
         }
+
+    def _from_names(self, vectors: Tensor) -> Tensor:
+        """For a class with no row: its name's direction, at a length that makes other
+        classes' rows about as like their names as they are like their means."""
+        directions = functional.normalize((vectors - vectors.mean(0)) * self._scale)
+        rows = max(1, (self._targets < self._tree.root).sum())
+        usual = (directions * self._sums[: self._tree.root]).sum() / rows
+        return directions * NAME_SIMILARITY / usual.clamp(min=0.05)
 
     def _add_up(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         sums, lengths = torch.zeros(len(self._tree), len(self._centre)), []

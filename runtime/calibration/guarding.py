@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...compiler.tree import Tree
+from ..class_names import ClassNames
 from ..compute.blocks import blocks, to_tensor
 from ..compute.device import choose_device
 from ..examples import Examples
@@ -19,6 +20,7 @@ from ..fitting.result import held_out_logits
 from ..fitting.scaling import Affine, Features
 from ..fitting.splits import Fold, find_groups
 from ..heads import Head, pooled
+from ..words import Words
 from .chains import Chains, chains_of
 from .familiarity import (
     Prototypes,
@@ -52,11 +54,12 @@ class Guarding:
         held: Examples,
         folds: Sequence[Fold],
         seed: int,
+        names: ClassNames | None = None,
     ) -> None:
         self.tree, self.training, self.held = tree, training, held
         self._folds, self._seed = folds, seed
         self._features = Features(training.features, choose_device())
-        self._prototypes = Prototypes(tree, self._features, training)
+        self._prototypes = Prototypes(tree, self._features, training, names)
         self._unnamed = Unnamed(tree, training.targets)
         self._prior = TreePrior(tree)
         self._ldas: dict[Fold, LDA] = {}
@@ -95,9 +98,12 @@ class Guarding:
         return self._guarded(head, real), self._guarded(head, hard)
 
     @torch.no_grad()
-    def decode(self, head: Head, examples: Examples) -> Chains:
+    def decode(self, head: Head, examples: Examples, words: Words | None) -> Chains:
         """Any other rows, under the fitted guard."""
-        state, held_out = head.guard.state_dict(), held_out_logits(head, examples)
+        state, held_out = (
+            head.guard.state_dict(),
+            held_out_logits(head, examples, words=words),
+        )
         assert held_out.rows is not None
         fold = Fold(np.arange(len(self.training)), held_out.rows)
         measured = self._measure(head, [fold], examples, held_out)

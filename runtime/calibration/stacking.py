@@ -30,7 +30,7 @@ def stack(
 ) -> np.ndarray:
     """Non-negative weights for `members`, [members, rows, classes], by Newton's method.
 
-    `offset` is added to every row. `pull` is the precision of a Gaussian prior at
+    `offset` is added to the rows. `pull` is the precision of a Gaussian prior at
     `start`, so it counts for less as the rows grow in number.
     """
     if not weights.any():
@@ -81,10 +81,13 @@ def _expand(
     count, rows, classes = members.shape
     loss, slope, curvature = 0.0, np.zeros(count), np.zeros((count, count))
     scales = torch.tensor(point).to(members)
+    offsets = torch.as_tensor(offset).to(members).expand(rows, classes)
     for part in slices(rows, count * classes):
         block, weight = members[:, part], weights[part]
         with torch.enable_grad():
-            logits = (torch.tensordot(scales, block, 1) + offset).requires_grad_()
+            logits = (
+                torch.tensordot(scales, block, 1) + offsets[part]
+            ).requires_grad_()
             labelled = head.loss(logits, targets[part], weight)
             uniform = weight @ (logits.logsumexp(1) - logits.mean(1))
             total = (1 - doubt) * weight.sum() * labelled + doubt * uniform

@@ -10,6 +10,7 @@ from ...compiler.errors import HiergenError
 from ...compiler.readers.vocabulary import fold
 from ..compute.blocks import slices
 from ..examples import Examples, objects
+from ..settings import Columns
 from .columns import ID, with_labels
 
 
@@ -18,9 +19,11 @@ def read_arrays(
     names: list[str],
     read: Callable[[str], np.ndarray],
     labelled: bool,
-    group_column: str | None,
+    columns: Columns,
 ) -> Examples:
-    for wanted in ("features", "labels") if labelled else ("features",):
+    for wanted in (
+        ("features", columns.label_column or "labels") if labelled else ("features",)
+    ):
         if wanted not in names:
             raise HiergenError(
                 f'{source} has no array named "{wanted}", only {names}. '
@@ -50,7 +53,13 @@ def read_arrays(
     )
     if not labelled:
         return examples
-    return with_labels(examples, column("labels") or [], column, locate, group_column)
+    return with_labels(
+        examples,
+        column(columns.label_column or "labels") or [],
+        column,
+        locate,
+        columns.group_column,
+    )
 
 
 class SparseRows:

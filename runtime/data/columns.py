@@ -17,7 +17,7 @@ Column = Callable[..., Sequence[str] | None]
 Locate = Callable[[int], str]
 """Where a row is, for a message."""
 
-LABEL, GROUP, LEVEL = ("label", "labels"), ("group", "groups"), ("level", "levels")
+GROUP, LEVEL = ("group", "groups"), ("level", "levels")
 ID, SPLIT = ("ids", "id"), ("split", "subset", "partition")
 _PLACES = ("site", "location", "station", "camera", "deployment")
 _OCCASIONS = ("sequence", "seq", "burst", "event", "video", "session", "patient")

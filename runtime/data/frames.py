@@ -12,16 +12,20 @@ from ...compiler.errors import HiergenError
 from ...compiler.readers.containers.table import Table
 from ...compiler.wording import some
 from ..examples import Examples
+from ..settings import Columns
 from .arrays import as_array, read_arrays
-from .columns import GROUP, ID, LABEL, LEVEL, LIKE_GROUPS, SPLIT
+from .columns import GROUP, ID, LEVEL, LIKE_GROUPS, SPLIT
 from .tables import PATH_COLUMNS, read_photo_list
+from .texts import texts_in_memory
 
 SOURCE = "The DataFrame"
 VECTOR_COLUMNS = ("features", "embedding", "embeddings")
 
 
-def read_frame(frame: Any, labelled: bool, group_column: str | None) -> Examples:
-    columns = columns_of(frame)
+def read_frame(frame: Any, labelled: bool, chosen: Columns) -> Examples:
+    columns, group_column = columns_of(frame), chosen.group_column
+    if len(frame) and (texts := texts_in_memory(SOURCE, columns, labelled, chosen)):
+        return texts
     # The table finds headings, and numbers the rows from 0 where a file has lines.
     table = Table(
         SOURCE, tuple(columns), [[] for _ in columns], list(range(len(frame)))
@@ -33,8 +37,9 @@ def read_frame(frame: Any, labelled: bool, group_column: str | None) -> Examples
     if not len(table):
         raise HiergenError(f"{SOURCE} has no rows.")
     if labelled:
-        table.require(*LABEL)
-    roles = {names[0]: heading(*names) for names in (LABEL, GROUP, LEVEL, ID, SPLIT)}
+        table.require(*chosen.label_headings)
+    roles = {names[0]: heading(*names) for names in (GROUP, LEVEL, ID, SPLIT)}
+    roles["label"] = heading(*chosen.label_headings)
     for role in (*LIKE_GROUPS, *filter(None, [group_column])):
         # A column of measurements is a feature, whatever it is called.
         if (name := heading(role)) and (
@@ -45,7 +50,7 @@ def read_frame(frame: Any, labelled: bool, group_column: str | None) -> Examples
     if vectors is None and (paths := heading(*PATH_COLUMNS)):
         for name in filter(None, (paths, *roles.values())):
             table.columns[table.header.index(name)] = as_text(columns[name])
-        return read_photo_list(table, Path(), labelled, group_column)
+        return read_photo_list(table, Path(), labelled, chosen)
     if vectors is None:
         others = {name: c for name, c in columns.items() if name not in roles.values()}
         headings = _numeric_headings(others, labelled)
@@ -57,7 +62,11 @@ def read_frame(frame: Any, labelled: bool, group_column: str | None) -> Examples
     if "label" in arrays:
         arrays["labels"] = arrays.pop("label")
     examples = read_arrays(
-        SOURCE, list(arrays), arrays.__getitem__, labelled, group_column
+        SOURCE,
+        list(arrays),
+        arrays.__getitem__,
+        labelled,
+        replace(chosen, label_column=None),
     )
     return replace(examples, headings=headings)
 
@@ -77,7 +86,8 @@ def _numeric_headings(columns: Mapping[str, Any], labelled: bool) -> tuple[str, 
             else "has no features"
         )
         raise HiergenError(
-            f'{SOURCE} {fault}. Beside "label", "group", "level" and "id", give a '
-            '"path" column of photos, a "features" column of vectors, or only numbers.'
+            f'{SOURCE} {fault}. Beside "label", "group", "level" and "id", give a'
+            ' "text" column, a "path" column of photos, a "features" column of'
+            " vectors, or only numbers."
         )
     return numeric

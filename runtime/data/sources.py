@@ -1,8 +1,9 @@
 """Hand each kind of data to its reader."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,26 @@ from torch import Tensor
 
 from ...compiler.cells import is_frame
 from ...compiler.errors import HiergenError
-from ...compiler.folders import is_photo
+from ...compiler.folders import is_photo, suffix
 from ...compiler.readers import read_table
+from ...compiler.readers.containers.text import suffix_of
 from ..examples import Examples, objects
-from ..settings import Data
+from ..settings import Columns, Data
 from .arrays import as_array, checked_features, read_arrays
-from .columns import LABEL
 from .folders import photo_examples, photos_below, read_class_folders
 from .frames import read_frame
 from .npz import array_names, read_array
 from .tables import PATH_COLUMNS, read_photo_list
+from .texts import (
+    PART_ROWS,
+    RECORD_SUFFIXES,
+    are_texts,
+    lines_as_texts,
+    read_texts,
+    text_examples,
+    text_tables,
+    texts_in_memory,
+)
 
 Input = str | os.PathLike | Image
 Inputs = (
@@ -34,28 +45,79 @@ Inputs = (
     | Sequence[Sequence[float]]
 )
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".gz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".gz", *RECORD_SUFFIXES)
 ARRAY_SUFFIXES = (".npz", ".npy")
 KINDS = (
-    "a folder of class folders, a CSV with path and label columns, or an .npz with "
-    "features and labels"
+    "a folder of class folders, a table with a label column and a text or path column, "
+    "or an .npz with features and labels"
 )
 
 
-def read_data(data: Data | Examples, group_column: str | None = None) -> Examples:
+def read_data(data: Data | Examples, columns: Columns = Columns()) -> Examples:
     """Labelled rows, of every split that the data has."""
     if not isinstance(data, str | os.PathLike):
-        return _read_object(data, True, group_column)
+        return _read_object(data, True, columns)
     path = Path(data)
     if path.is_dir():
+        columns.refuse(("text_column", "label_column"), f"for the folder {path}")
         return read_class_folders(path)
     if path.is_file() and is_photo(path.name):
         raise HiergenError(f"{path} is one photo, with no label. Give {KINDS}.")
-    return _read_file(path, True, group_column)
+    return _read_file(path, True, columns)
+
+
+def read_text_inputs(inputs: Inputs, columns: Columns) -> Iterator[Examples]:
+    """Texts to predict, a part at a time. In a list, only a Path names a file."""
+    if isinstance(inputs, Examples | Mapping) or is_frame(inputs):
+        yield _read_object(inputs, False, columns)
+        return
+    is_file = (
+        isinstance(inputs, str)
+        and len(inputs) < 1000
+        and suffix(inputs) in TABLE_SUFFIXES
+    )
+    given: Any = Path(inputs) if isinstance(inputs, str) and is_file else inputs
+    items = (
+        [given]
+        if isinstance(given, Input) or not isinstance(given, Iterable)
+        else given
+    )
+    for are_files, run in groupby(items, lambda item: isinstance(item, os.PathLike)):
+        for path in map(Path, run) if are_files else ():
+            yield from _text_parts(path, columns)
+        while texts := list(islice(run, PART_ROWS)):
+            if not are_texts(texts):
+                raise HiergenError(
+                    "The run was trained on texts. Give strings, or a table."
+                )
+            yield text_examples("The list", texts)
+
+
+def _text_parts(path: Path, columns: Columns) -> Iterator[Examples]:
+    if not path.is_file() or path.suffix.lower() not in TABLE_SUFFIXES:
+        raise HiergenError(
+            f"{path}: there is no such table of texts. To classify these words "
+            "themselves, give them to --text."
+        )
+    tables = text_tables(path, columns, PART_ROWS)
+    if first := next(tables, None):
+        yield from (read_texts(one, False, columns) for one in chain([first], tables))
+    elif suffix_of(path) == ".txt" and not columns.text_column:
+        yield from lines_as_texts(path)
+    else:
+        raise _no_texts(path, columns)
+
+
+def _no_texts(path: Path, columns: Columns) -> HiergenError:
+    name = (*columns.text_column, "text")[0]
+    return HiergenError(
+        f'{path}: there is no column "{name}". Name the column of texts with '
+        "--text-column, or head a column of photos path."
+    )
 
 
 def read_inputs(inputs: Inputs) -> Examples:
-    """Rows to predict, in the order given."""
+    """Photos or features to predict, in the order given."""
     if isinstance(inputs, Examples | Mapping) or is_frame(inputs):
         return _read_object(inputs, labelled=False)
     given: Any = [inputs] if isinstance(inputs, Input) else inputs
@@ -78,16 +140,16 @@ def _read_features(values: Any) -> Examples:
     return Examples(inputs=checked_features(features, source), source=source)
 
 
-def _read_object(
-    data: Any, labelled: bool, group_column: str | None = None
-) -> Examples:
+def _read_object(data: Any, labelled: bool, columns: Columns = Columns()) -> Examples:
     if isinstance(data, Examples):
         return data
     if is_frame(data):
-        return read_frame(data, labelled, group_column)
+        return read_frame(data, labelled, columns)
     if isinstance(data, Mapping):
+        if texts := texts_in_memory("The data", data, labelled, columns):
+            return texts
         return read_arrays(
-            "The data", list(data), lambda n: as_array(data[n]), labelled, group_column
+            "The data", list(data), lambda n: as_array(data[n]), labelled, columns
         )
     raise HiergenError(
         f"The data cannot be a {type(data).__name__}. Give a path, a DataFrame, or a "
@@ -106,23 +168,26 @@ def _read_input(item: Input, number: int) -> Examples:
     return _read_file(path, labelled=False)
 
 
-def _read_file(path: Path, labelled: bool, group_column: str | None = None) -> Examples:
+def _read_file(path: Path, labelled: bool, columns: Columns = Columns()) -> Examples:
     if not path.exists():
         raise HiergenError(f"{path}: there is no such file or folder.")
     if path.suffix.lower() in ARRAY_SUFFIXES:
-        return read_arrays(
-            str(path),
-            array_names(path),
-            partial(read_array, path),
-            labelled,
-            group_column,
+        columns.refuse(("text_column",), f"for {path}, which holds features")
+        load = partial(read_array, path)
+        return read_arrays(str(path), array_names(path), load, labelled, columns)
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        raise HiergenError(
+            f"{path} is not a kind of data that hiergen reads. Give {KINDS}."
         )
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        table = read_table(path, (*PATH_COLUMNS, *LABEL))
-        return read_photo_list(table, path.parent, labelled, group_column)
-    raise HiergenError(
-        f"{path} is not a kind of data that hiergen reads. Give {KINDS}."
-    )
+    table = next(text_tables(path, columns), None)
+    if table and (columns.text_column or table.place(*PATH_COLUMNS[:4]) is None):
+        return read_texts(table, labelled, columns)
+    if columns.text_column or suffix_of(path) in RECORD_SUFFIXES:
+        raise _no_texts(path, columns)
+    table = read_table(path, (*PATH_COLUMNS, *columns.label_headings))
+    if labelled and table.place(*PATH_COLUMNS) is None:
+        raise _no_texts(path, columns)
+    return read_photo_list(table, path.parent, labelled, columns)
 
 
 def _joined(parts: Sequence[Examples]) -> Examples:

@@ -9,7 +9,8 @@ from unicodedata import normalize
 from ...compiler.errors import HiergenError
 from ...compiler.readers.containers.table import Table
 from ..examples import Examples
-from .columns import LABEL, Locate, with_labels
+from ..settings import Columns
+from .columns import Locate, with_labels
 from .folders import photo_examples
 
 PATH_COLUMNS = (
@@ -24,7 +25,7 @@ PATH_COLUMNS = (
 
 
 def read_photo_list(
-    table: Table, folder: Path, labelled: bool, group_column: str | None
+    table: Table, folder: Path, labelled: bool, columns: Columns
 ) -> Examples:
     """Relative paths start from `folder`, or else all from the current one."""
 
@@ -36,7 +37,7 @@ def read_photo_list(
     examples = photo_examples(table.source, _find_all(names, folder, locate), names)
     if not labelled:
         return examples
-    labels = table.require(*LABEL)
+    labels = table.require(*columns.label_headings)
     if table.delimiter and not table.header[-1]:
         extra = table.columns[-1]
         if cell := next(filter(None, extra), None):
@@ -45,7 +46,7 @@ def read_photo_list(
                 "heading. Name the column, or put quotes around the cell that it is "
                 "part of."
             )
-    return with_labels(examples, labels, table.find, locate, group_column)
+    return with_labels(examples, labels, table.find, locate, columns.group_column)
 
 
 def _find_all(names: Sequence[str], folder: Path, locate: Locate) -> list[Path]:

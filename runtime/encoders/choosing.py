@@ -1,30 +1,72 @@
 """The one place that knows every kind of encoder."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ...compiler.errors import HiergenError
 from ..examples import Examples
 from ..settings import Training
 from .features import ReadyFeatures
-from .photos.backbone import DEFAULT_BACKBONE, BackboneSpec, describe_backbone
+from .photos.backbone import (
+    DEFAULT_BACKBONE,
+    BackboneSpec,
+    describe_backbone,
+    describe_joint,
+)
 from .photos.encoder import PhotoEncoder
+from .photos.joint import joint_name
+from .photos.weights import FOLDER, HUB, model_file
 from .protocol import Encoder, Weights
+from .texts.encoder import TextEncoder
+from .texts.model import DEFAULT_MODEL, SentenceSpec
 
 
 def encoder_to_train(examples: Examples, tokens: bool, settings: Training) -> Encoder:
     """`tokens` says whether the head reads those, or one vector a row."""
     if examples.kind == "photos":
         name = settings.backbone or DEFAULT_BACKBONE
+        # Tokens, fine-tuning and other sizes need the model as timm builds it.
+        is_plain = not (tokens or settings.finetune or settings.image_size)
+        if is_plain and (joint := joint_name(name)):
+            return PhotoEncoder(describe_joint(joint))
         return PhotoEncoder(describe_backbone(name, settings.image_size, tokens=tokens))
+    if examples.kind == "texts":
+        settings.refuse(
+            ("image_size", "finetune"), f"since {examples.source} holds texts"
+        )
+        if tokens:
+            raise HiergenError(
+                "--head sgca reads the patches of photos, and not texts."
+            )
+        return TextEncoder.of(settings.backbone or DEFAULT_MODEL)
     reason = f"since {examples.source} holds features, and not photos"
     settings.refuse(("backbone", "image_size", "finetune"), reason)
     return features_for(tokens, examples.inputs.shape[-1], examples.headings)
 
 
+def encoder_of_names(model: str) -> PhotoEncoder | TextEncoder | None:
+    """The encoder of a model that reads names, or None for any other model."""
+    if joint := joint_name(model):
+        return PhotoEncoder(describe_joint(joint))
+    source = (
+        str(Path(model).expanduser()) if Path(model).expanduser().is_dir() else model
+    )
+    is_timm = not Path(source).is_dir() and (
+        "/" not in source or source.startswith(("timm/", HUB, FOLDER))
+    )
+    if is_timm or not any(
+        model_file(source, name) for name in ("modules.json", "tokenizer_config.json")
+    ):
+        return None
+    return TextEncoder.of(source)
+
+
 def saved_encoder(
     manifest: Mapping[str, Any], tokens: bool, weights: Weights | None
 ) -> Encoder:
+    if "sentence_encoder" in manifest:
+        return TextEncoder(SentenceSpec(**manifest["sentence_encoder"]))
     if manifest["backbone"] is not None:
         return PhotoEncoder(BackboneSpec.from_json(manifest["backbone"]), weights)
     return features_for(tokens, manifest["in_features"], manifest.get("columns", ()))
@@ -38,7 +80,7 @@ def encoder_for(examples: Examples, own: Encoder) -> Encoder:
     """A run reads its own kind of rows, and the features of those."""
     if examples.kind == own.kind:
         return own
-    if examples.kind == "features":
+    if examples.kind == "features" and own.kind == "photos":
         return ReadyFeatures(own.shape)
     raise HiergenError(
         f"{examples.source} holds {examples.kind}, but the run was trained on "

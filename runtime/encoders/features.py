@@ -30,7 +30,7 @@ class ReadyFeatures:
 
     kind: ClassVar[Kind] = "features"
     name = "features"
-    weights = None
+    weights = name_reader = None
 
     @property
     def identity(self) -> object:
@@ -48,6 +48,9 @@ class ReadyFeatures:
             bits = (features[block].astype(np.float32) + 0).view(np.uint32)
             sums[block] = np.einsum("ij,kj->ik", bits.astype(np.uint64), factors)
         return sums.view(KEY).ravel()
+
+    def tokens(self, inputs: np.ndarray) -> None:
+        return None
 
     def encode(self, examples: Examples) -> np.ndarray:
         features, source = self._in_order(examples), examples.source

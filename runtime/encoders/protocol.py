@@ -1,7 +1,8 @@
 """What the rest of hiergen may ask of an encoder."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -20,6 +21,16 @@ class Preview(NamedTuple):
     name: str
     """Enough to find the row, and nothing that should stay private."""
     jpeg: bytes | None = None
+    text: str | None = None
+
+
+class NameReader(NamedTuple):
+    """The part of an encoder that puts words in the space of its features."""
+
+    embed: Callable[[Sequence[str]], np.ndarray]
+    scale: float
+    """Cosines in that space, times this, are logits."""
+    of_photos: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,8 @@ class Front:
     """Inputs that would show up a faulty export."""
     notes: dict[str, Any]
     """What the caller must do to a row, and nothing that the graph does itself."""
+    files: dict[str, str] = field(default_factory=dict)
+    """What the caller needs for that, such as a tokenizer."""
 
 
 class Encoder(Protocol):
@@ -56,6 +69,13 @@ class Encoder(Protocol):
     @property
     def weights(self) -> Weights | None:
         """Those that a run must carry, since nobody has published them."""
+        ...
+
+    @property
+    def name_reader(self) -> NameReader | None: ...
+
+    def tokens(self, inputs: np.ndarray) -> np.ndarray | None:
+        """An array of token ids for each row, if rows have words."""
         ...
 
     def keys(self, examples: Examples) -> np.ndarray:
@@ -88,7 +108,16 @@ class Encoder(Protocol):
 
 
 def encoded(encoder: Encoder, examples: Examples) -> Examples:
-    return replace(examples, features=encoder.encode(examples))
+    features = encoder.encode(examples)
+    return replace(examples, features=features, tokens=encoder.tokens(examples.inputs))
+
+
+def hash_weights(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()
 
 
 def short_keys(encoder: Encoder, examples: Examples) -> np.ndarray:

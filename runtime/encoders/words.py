@@ -3,20 +3,17 @@
 import gzip
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...compiler.errors import HiergenError
-from ..compute.torch_state import seeded
+from .texts.model import SentenceModel
 
 
 def sentence_vectors(model: str, texts: Sequence[str]) -> np.ndarray:
     """[texts, width], or NaN for a text of which the model knows no token."""
-    encoder = _sentence_encoder(model)
+    encoder = SentenceModel(model).library
     vectors = encoder.encode(list(texts), batch_size=256, show_progress_bar=False)
     # A static embedding has a tokenizer of another library, and gives zeros instead.
     if hasattr(tokenizer := encoder.tokenizer, "batch_decode"):
@@ -24,27 +21,6 @@ def sentence_vectors(model: str, texts: Sequence[str]) -> np.ndarray:
         known = tokenizer.batch_decode(tokens, skip_special_tokens=True)
         vectors[[not text.strip() for text in known]] = np.nan
     return vectors
-
-
-def _sentence_encoder(model: str) -> Any:
-    from sentence_transformers import SentenceTransformer
-
-    name, _, revision = (
-        (model, "", "") if Path(model).is_dir() else model.partition("@")
-    )
-    load = partial(SentenceTransformer, name, device="cpu", revision=revision or None)
-    # What is on this machine is used without the network.
-    with seeded(0):
-        with suppress(Exception):
-            return load(local_files_only=True)
-        try:
-            return load()
-        except Exception as error:  # Each part of a model has errors of its own.
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
-            raise HiergenError(
-                f"{model} cannot be loaded as a sentence encoder: {reason}. Give "
-                "--label-vectors another model, or a GloVe text file."
-            ) from error
 
 
 def glove_vectors(path: Path, texts: Sequence[str]) -> np.ndarray:

@@ -19,7 +19,7 @@ from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..examples import Examples
 from ..run.run import Run, load
-from ..settings import Data
+from ..settings import Data, LabelledColumns
 from .outcomes import collect
 from .report import SIGNATURE_PATTERN, write_report
 from .summary import Summary, kinds_of_rows, summarise
@@ -36,6 +36,7 @@ def evaluate(
     label_map: LabelMap | None = None,
     ontology: Source | None = None,
     reading: Reading = Reading(),
+    columns: LabelledColumns = LabelledColumns(),
     report: Path | str | None = None,
     force: bool = False,
 ) -> Summary:
@@ -48,7 +49,8 @@ def evaluate(
         reading.allow_only((), "without --ontology")
     if report is not None:
         refuse_to_overwrite(Path(report), force, SIGNATURE_PATTERN)
-    run, rows = load(run), part_of(read_data(data), TEST, VALIDATION, TRAIN)
+    run = load(run)
+    rows = part_of(read_data(data, run.columns(columns)), TEST, VALIDATION, TRAIN)
     label_map = run.label_map | read_label_map(label_map)
     # Below a concept, a folder that matches nothing is a class that was never trained.
     classes = set(run.tree.ids[: run.tree.class_count])
@@ -68,7 +70,8 @@ def evaluate(
         rows.targets,
         np.array([label in matched.unseen for label in rows.labels]),
     )
-    batches = run.classified(run.encode(rows).features, rule["threshold"])
+    encoded = run.encode(rows)
+    batches = run.classified(encoded.features, rule["threshold"], encoded.tokens)
     outcomes = replace(
         collect(run.head, truth, batches), levels=rows.levels, groups=rows.groups
     )

@@ -37,6 +37,7 @@ class Mistake:
     input: str
     photo: str | None
     """A JPEG in base64."""
+    text: str | None
     truth: int
     predicted: int
     probability: float
@@ -103,11 +104,12 @@ def worst_mistakes(
         shown[truth[row], predicted[row]] += 1
         if shown[truth[row], predicted[row]] > MOST_ALIKE:
             continue
-        name, jpeg = preview(row)
+        name, jpeg, text = preview(row)
         mistakes.append(
             Mistake(
                 input=name,
                 photo=base64.b64encode(jpeg).decode() if jpeg else None,
+                text=text,
                 truth=truth[row],
                 predicted=predicted[row],
                 probability=chance[row],

@@ -18,6 +18,7 @@ from ..compute.torch_state import own_torch_state
 from ..heads import STATUSES, Head
 from ..run.run import Run, load
 from ..settings import ExportFormat
+from ..words import Words
 from .comparison import differences
 from .formats import FORMATS, LABELS, PREPROCESSING, Payload
 
@@ -36,13 +37,19 @@ class Classifier(nn.Module):
     """Backbone, head and calibrated decoding, as one graph."""
 
     def __init__(
-        self, backbone: nn.Module, head: Head, threshold: float | None
+        self,
+        backbone: nn.Module,
+        head: Head,
+        words: Words | None,
+        threshold: float | None,
     ) -> None:
         super().__init__()
+        self.words = words
         self.backbone, self.head, self.threshold = backbone, head, threshold
 
     def everything(self, inputs: Tensor) -> dict[str, Tensor]:
-        return self.head.classify(self.backbone(inputs), self.threshold)
+        extra = None if self.words is None else self.words(inputs)
+        return self.head.classify(self.backbone(inputs), self.threshold, extra)
 
     def forward(self, inputs: Tensor) -> dict[str, Tensor]:
         outputs = self.everything(inputs)
@@ -101,19 +108,20 @@ def _prepare(
     run: Run, head_only: bool, accuracy: float | None
 ) -> tuple[Classifier, Payload]:
     rule, front = run.answer_rule(accuracy), run.encoder.front(head_only)
-    graph = Classifier(front.module, copy.deepcopy(run.head), rule["threshold"])
+    head, words = copy.deepcopy((run.head, run.words))
+    graph = Classifier(front.module, head, words, rule["threshold"])
     graph.cpu().float().eval().requires_grad_(False)
     inputs = {
         "input": front.input_name,
         "shape": [None, *front.shape],
-        "dtype": "float32",
+        "dtype": str(front.samples.dtype).removeprefix("torch."),
     }
     notes = {
         LABELS: _labels(run) | {"answering": rule},
         PREPROCESSING: inputs | front.notes,
     }
     free = {0: "batch"} | ({1: "token_count"} if None in front.shape else {})
-    texts = {file: json.dumps(note) for file, note in notes.items()}
+    texts = {file: json.dumps(note) for file, note in notes.items()} | front.files
     return graph, Payload(graph, front.samples, front.input_name, free, texts)
 
 

@@ -11,8 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from ...compiler.errors import HiergenError
+from ..encoders.texts.encoder import TOKENIZER
 
 LABELS, PREPROCESSING = "labels.json", "preprocessing.json"
+NOTES: tuple[str, ...] = (LABELS, PREPROCESSING, TOKENIZER)
 # The oldest that PyTorch's exporter writes, and so the one that most runtimes read.
 ONNX_OPSET = 18
 # The file format that came with that opset. Its runtimes refuse a later one.
@@ -36,7 +38,9 @@ class Payload:
     """JSON texts, by file name."""
 
     def trace(self) -> torch.export.ExportedProgram:
-        free = {axis: torch.export.Dim(name) for axis, name in self.free_axes.items()}
+        # A model may bound the number of tokens, and the exporter then finds that
+        # bound.
+        free = dict.fromkeys(self.free_axes, torch.export.Dim.DYNAMIC)
         program = torch.export.export(
             self.graph, (self.example,), dynamic_shapes=(free,)
         )
@@ -53,7 +57,7 @@ class Pt2:
         path.write_bytes(archive.getbuffer())
 
     def load(self, path: Path) -> tuple[Model, dict[str, str]]:
-        notes = {LABELS: "", PREPROCESSING: ""}
+        notes = dict.fromkeys(NOTES, "")
         with path.open("rb") as archive:
             return torch.export.load(archive, extra_files=notes).module(), notes
 
@@ -114,8 +118,8 @@ class TensorRT:
     def write(self, payload: Payload, path: Path) -> None:
         if len(payload.free_axes) > 1:
             raise HiergenError(
-                "A TensorRT engine needs the number of tokens, which a run that was "
-                "trained on features does not record. Use --format onnx, and give "
+                "A TensorRT engine needs the number of tokens, which a run on texts or "
+                "on features does not fix. Use --format onnx, and give "
                 "TensorRT the shapes when it builds from that file."
             )
         row = payload.example.shape[1:]
@@ -137,7 +141,7 @@ class TensorRT:
         )
 
     def load(self, path: Path) -> tuple[Model, dict[str, str]]:
-        notes = {LABELS: "", PREPROCESSING: ""}
+        notes = dict.fromkeys(NOTES, "")
         engine = self.library.load(str(path), extra_files=notes).module()
 
         def model(inputs: Tensor) -> dict[str, Tensor]:

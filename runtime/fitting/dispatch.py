@@ -17,6 +17,7 @@ from ..compute.torch_state import deterministic, own_torch_state
 from ..examples import Examples
 from .ensemble import fit_ensemble
 from .finetuning.schedule import Schedule
+from .named import fit_named
 from .result import FitSettings, Fitted
 
 log = logger(__name__)
@@ -52,9 +53,13 @@ def fit(
     Every choice is made on the `validation` rows or, without them, out of fold.
     """
     _check(blueprint.tree, examples, validation)
-    _warn_of_missing_classes(blueprint.tree, examples.targets)
+    if settings.names is None:
+        _warn_of_missing_classes(blueprint.tree, examples.targets)
     with deterministic(settings.device or choose_device()):
-        fitted = recipe_for(blueprint).fit(blueprint, examples, validation, settings)
+        recipe = recipe_for(blueprint).fit
+        if recipe is fit_ensemble and (settings.names or examples.tokens is not None):
+            recipe = fit_named
+        fitted = recipe(blueprint, examples, validation, settings)
     counts = {"rows": len(examples), "held_out_rows": len(fitted.held_out)}
     return replace(fitted, record={"seed": settings.seed} | counts | fitted.record)
 

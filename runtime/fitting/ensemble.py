@@ -18,6 +18,7 @@ from ..compute.blocks import blocks
 from ..compute.device import choose_device
 from ..examples import Examples
 from ..heads import Head, build_head, pooled
+from ..words import Words
 from .cross_validation import CrossValidation, choose_folds
 from .members.coarse import refine_labels
 from .members.direct import fit_direct
@@ -49,32 +50,17 @@ def fit_ensemble(
     validation: Examples | None,
     settings: FitSettings,
 ) -> Fitted:
-    ensemble = _Ensemble(blueprint, examples, settings)
-    tree, features, offset = blueprint.tree, ensemble.features, ensemble.offset
-    folds = choose_folds(tree, examples, validation, features, settings.seed)
-    validating = CrossValidation(
-        tree, examples, validation, folds, ensemble.fit_members, ensemble.logits
-    )
-    parts = ensemble.try_folds(validating)
-    held = validating.joined(parts, len(ensemble.shares)).to(features.device)
-    weights, shares = weigh(ensemble.head, held, ensemble.shares, offset)
-    held = replace(held, logits=weighted_sum(held.logits, weights) + offset).to("cpu")
-    del parts
-    record = {
-        "folds": len(folds),
-        "blend": dict(zip(ensemble.names, shares.round(3).tolist(), strict=True)),
-    }
-    head = ensemble.assemble(validating.on_all_rows(), weights)
-    return Fitted(head, held, ensemble.counts, record, folds)
+    return Ensemble(blueprint, examples, validation, settings).fit()
 
 
 @dataclass(frozen=True)
-class _Members:
+class Members:
     """What was fitted to one set of rows."""
 
     task: Task
     linear: list[Affine]
     gated: Head | None
+    words: Words | None = None
 
     def logits(self, inputs: Tensor) -> Tensor:
         logits = [member(inputs) for member in self.linear]
@@ -83,24 +69,54 @@ class _Members:
         return torch.stack(logits)
 
 
-class _Ensemble:
+class Ensemble:
     def __init__(
-        self, blueprint: Blueprint, examples: Examples, settings: FitSettings
+        self,
+        blueprint: Blueprint,
+        examples: Examples,
+        validation: Examples | None,
+        settings: FitSettings,
     ) -> None:
         self.blueprint, self.tree = blueprint, blueprint.tree
-        self.examples, self.seed = examples, settings.seed
+        self.examples, self.validation, self.seed = examples, validation, settings.seed
         self.features = Features(examples.features, settings.device or choose_device())
         self.prior = TreePrior(self.tree)
         self.head = build_head(blueprint, examples.features.shape[-1], self.seed)
         self.head.to(self.features.device)
         large = len(examples) * self.tree.class_count > LARGE
         self.penalties = SOLE_PENALTY if large else PENALTIES
-        self.uses_gated = False
+        self.uses_gated, self.tries_gated = False, bool(blueprint.gates)
+        self.by_names: Tensor | None = None
         self.counts = class_counts(self.tree, examples.targets, examples.weights)
         # Classes without a row are, all together, half as likely as one with rows.
         empty = self.counts == 0
         offset = -math.log(2 * max(1, empty.sum())) * empty
         self.offset = torch.from_numpy(offset).float().to(self.features.device)
+
+    def fit(self) -> Fitted:
+        tree, examples, validation = self.tree, self.examples, self.validation
+        folds = choose_folds(tree, examples, validation, self.features, self.seed)
+        validating = CrossValidation(
+            tree, examples, validation, folds, self.fit_members, self.logits
+        )
+        parts = self.try_folds(validating)
+        held = validating.joined(parts, len(self.shares)).to(self.features.device)
+        del parts
+        weights, shares, held = self.weigh(held)
+        record = {
+            "folds": len(folds),
+            "blend": dict(zip(self.names, shares.round(3).tolist(), strict=True)),
+        }
+        members = validating.on_all_rows()
+        head = self.assemble(members, weights)
+        words = members.words and members.words.scaled(float(weights[-1]))
+        return Fitted(head, held.to("cpu"), self.counts, record, folds, words)
+
+    def weigh(self, held: HeldOut) -> tuple[np.ndarray, np.ndarray, HeldOut]:
+        """The members' weights and shares, and the held-out logits under those."""
+        weights, shares = weigh(self.head, held, self.shares, self.offset)
+        logits = weighted_sum(held.logits, weights) + self.offset
+        return weights, shares, replace(held, logits=logits)
 
     @property
     def shares(self) -> np.ndarray:
@@ -115,10 +131,10 @@ class _Ensemble:
             *["gated path"] * self.uses_gated,
         ]
 
-    def try_folds(self, validating: CrossValidation[_Members]) -> list[HeldOut]:
+    def try_folds(self, validating: CrossValidation[Members]) -> list[HeldOut]:
         """Every member's logits on each fold's rows."""
         parts: list[HeldOut] = []
-        self.uses_gated = bool(self.blueprint.gates and validating.folds)
+        self.uses_gated = self.tries_gated and bool(validating.folds)
         for part in validating.scored():
             # The gated path costs as much as all the rest, so one fold is its trial.
             if self.uses_gated and not parts:
@@ -134,18 +150,20 @@ class _Ensemble:
         )
         return try_path(self.head, without, gated, WORTHWHILE_GAIN)[1]
 
-    def fit_members(self, rows: np.ndarray) -> _Members:
+    def fit_members(self, rows: np.ndarray) -> Members:
         tree, features, seed = self.tree, self.features, self.seed
         examples = refine_labels(tree, self.prior, features, rows, self.examples, seed)
         lda = LDA(self.prior, features, rows, examples)
         input_map = lda.input_map(INPUT_SHRINKAGE)
-        task = Task(tree, self.head, features, rows, examples, input_map, seed)
+        task = Task(
+            tree, self.head, features, rows, examples, input_map, seed, self.by_names
+        )
         linear = [lda.discriminant(shrinkage) for shrinkage in SHRINKAGES]
         linear += fit_direct(task, list(self.penalties))
         gated = fit_gated(self.blueprint, task) if self.uses_gated else None
-        return _Members(task, linear, gated)
+        return Members(task, linear, gated)
 
-    def assemble(self, members: _Members, weights: np.ndarray) -> Head:
+    def assemble(self, members: Members, weights: np.ndarray) -> Head:
         """Fold the members, and the scaling of the features, into the head."""
         head, input_map = self.head, members.task.input_map
         direct = Affine(torch.zeros_like(members.linear[0].weight), self.offset)
@@ -163,7 +181,7 @@ class _Ensemble:
         inputs = [direct + own * path_weight, root]
         return self.features.on_raw_features(self.blueprint, head, inputs)
 
-    def logits(self, members: _Members, source: np.ndarray, rows: np.ndarray) -> Tensor:
+    def logits(self, members: Members, source: np.ndarray, rows: np.ndarray) -> Tensor:
         source = pooled(source)
         every = blocks(rows, max(source.shape[1], self.tree.class_count))
         return torch.cat(

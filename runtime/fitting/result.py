@@ -8,9 +8,11 @@ import torch
 
 from ...compiler.errors import HiergenError
 from ..calibration.held_out import HeldOut
+from ..class_names import ClassNames
 from ..compute.blocks import blocks, to_tensor
 from ..examples import Examples
 from ..heads import Head
+from ..words import Words, word_logits
 from .splits import Fold, rows_to_score
 
 
@@ -23,6 +25,7 @@ class FitSettings:
     """For the papers' recipes and the attention path. None leaves it to them."""
     label_vectors: np.ndarray | None = None
     """[nodes without the root, any width], for an sgca head. None is random ones."""
+    names: ClassNames | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
@@ -41,10 +44,14 @@ class Fitted:
     """What was chosen, ready for JSON."""
     folds: tuple[Fold, ...] = ()
     """The splits behind `held_out`, whose rows are theirs in this order."""
+    words: Words | None = None
+    """What the exact words of a text add to the head's logits."""
 
 
 @torch.no_grad()
-def held_out_logits(head: Head, examples: Examples, seed: int = 0) -> HeldOut:
+def held_out_logits(
+    head: Head, examples: Examples, seed: int = 0, words: Words | None = None
+) -> HeldOut:
     """A head's logits on rows that it has not seen, or on a sample of very many."""
     classes = head.out_features
     rows = rows_to_score(np.arange(len(examples)), examples.targets, classes, seed)
@@ -53,4 +60,7 @@ def held_out_logits(head: Head, examples: Examples, seed: int = 0) -> HeldOut:
         head(to_tensor(examples.features[block]).to(device)).float().cpu()
         for block in blocks(rows, max(classes, examples.features[0].size))
     ]
-    return HeldOut.of(torch.cat(logits), examples, rows)
+    joined = torch.cat(logits)
+    if (extra := word_logits(words, examples.tokens, rows, joined)) is not None:
+        joined += extra
+    return HeldOut.of(joined, examples, rows)

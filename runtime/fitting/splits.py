@@ -29,6 +29,15 @@ class Fold:
 def find_groups(features: Features, examples: Examples) -> np.ndarray:
     """The given groups, joined where they share near-duplicates, numbered from 0."""
     groups = near_duplicates(features, examples.targets)
+    if examples.tokens is not None:
+        # The same words are one row, however many labels they have.
+        first: dict[bytes, int] = {}
+        same = [
+            first.setdefault(own.tobytes(), row)
+            for row, own in enumerate(examples.tokens)
+        ]
+        links, rows = np.stack((groups, groups[same]), 1), np.arange(len(groups))
+        groups = join(links, np.ones_like(rows), np.full(len(rows), np.inf))[groups]
     if examples.groups is not None:
         _, given, sizes = np.unique(
             examples.groups, return_inverse=True, return_counts=True

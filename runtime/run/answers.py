@@ -16,6 +16,7 @@ from ..compute.device import upload
 from ..compute.torch_state import own_torch_state
 from ..heads import STATUSES, Head, as_input, pooled
 from ..settings import Answering
+from ..words import Words, word_logits
 from .predictions import Node, Prediction
 from .ranking import expected_distance
 from .scope import allowed_classes, depths_of_rank
@@ -32,10 +33,12 @@ class Answerer:
         self,
         blueprint: Blueprint,
         head: Head,
+        words: Words | None,
         answering: Answering,
         threshold: float | None,
     ) -> None:
         self.tree, self.head, self.threshold = blueprint.tree, head, threshold
+        self.words = words
         self.attributes = blueprint.attributes.names if blueprint.attributes else None
         self.by_distance = answering.ranking == "distance"
         self.classify = head.classify
@@ -60,9 +63,11 @@ class Answerer:
         self._rows = self._unusual = 0
 
     def __call__(
-        self, names: Sequence[str], features: np.ndarray
+        self, names: Sequence[str], features: np.ndarray, tokens: np.ndarray | None
     ) -> Iterator[Prediction]:
-        columns = {key: value.tolist() for key, value in self.decode(features).items()}
+        columns = {
+            key: value.tolist() for key, value in self.decode(features, tokens).items()
+        }
         tree, root = self.tree, self.tree.root
         self._rows += len(names)
         self._unusual += sum(value < UNUSUAL for value in columns["familiarity"])
@@ -109,9 +114,13 @@ class Answerer:
 
     @own_torch_state()
     @torch.inference_mode()
-    def decode(self, features: np.ndarray) -> dict[str, Tensor]:
+    def decode(
+        self, features: np.ndarray, tokens: np.ndarray | None
+    ) -> dict[str, Tensor]:
         head, inputs = self.head, as_input(self.head, features)
-        outputs = self.classify(inputs, self.threshold)
+        outputs = self.classify(
+            inputs, self.threshold, word_logits(self.words, tokens, slice(None), inputs)
+        )
         logits, inputs = outputs.pop("logits"), pooled(inputs)
         outputs.pop("gates", None)
         if self.excluded is not None:

@@ -21,6 +21,7 @@ from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
 from ..encoders.choosing import saved_encoder
 from ..heads import build_head, lasting_weights
+from ..words import Words
 from .migration import from_format_1
 from .storage import SCRATCH, current, write_together
 
@@ -35,6 +36,7 @@ MANIFEST = "run.json"
 WEIGHTS = "weights.safetensors"
 BACKBONE_WEIGHTS = "backbone.safetensors"
 ROWS = "rows.safetensors"
+WORDS = "words.safetensors"
 SOURCE = "head.py"
 
 
@@ -71,6 +73,8 @@ def to_files(run: "Run") -> dict[str, bytes]:
     files = {WEIGHTS: safetensors.torch.save(lasting_weights(run.head))}
     if len(run.training_keys):
         files[ROWS] = safetensors.torch.save({"keys": torch.tensor(run.training_keys)})
+    if run.words is not None:
+        files[WORDS] = safetensors.torch.save(run.words.state_dict())
     if (weights := run.encoder.weights) is not None:
         files[BACKBONE_WEIGHTS] = safetensors.torch.save(
             {name: weight.cpu().contiguous() for name, weight in weights.items()}
@@ -155,6 +159,9 @@ def _rebuild(
         "label_map": dict(manifest["label_map"]),
         "record": dict(manifest["record"]),
         "training_keys": keys,
+        "words": Words(weights(WORDS), head.out_features)
+        if WORDS in manifest["sha256"]
+        else None,
     }
 
 

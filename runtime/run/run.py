@@ -1,6 +1,6 @@
 """A trained classifier: a head, its calibration, and the encoder that feeds it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,12 +15,13 @@ from ...compiler.tree import Tree
 from ..calibration.threshold import CONFIDENCE, Calibration
 from ..compute.blocks import slices
 from ..compute.torch_state import own_torch_state
-from ..data.sources import Inputs, read_inputs
+from ..data.sources import Inputs, read_inputs, read_text_inputs
 from ..encoders.choosing import encoder_for
 from ..encoders.protocol import Encoder, encoded, short_keys
 from ..examples import Examples
 from ..heads import Head, as_input
-from ..settings import Answering, check_accuracy
+from ..settings import Answering, Columns, TextColumns, check_accuracy
+from ..words import Words, word_logits
 from . import format
 from .answers import Answerer
 from .predictions import Prediction
@@ -30,7 +31,7 @@ from .predictions import Prediction
 class Predicting(Answering):
     inputs: Annotated[
         Inputs,
-        Option("Paths, PIL images, a DataFrame, or an array or tensor of features."),
+        Option("Texts, paths, PIL images, a DataFrame, or an array of features."),
     ]
 
 
@@ -48,6 +49,8 @@ class Run:
     """How the run was made, and how it did on held-out rows."""
     training_keys: np.ndarray = field(default_factory=lambda: np.arange(0))
     """By which it knows the rows that it was trained on."""
+    words: Words | None = None
+    """What the exact words of a text add to the head's logits."""
 
     def __repr__(self) -> str:
         head, classes = self.blueprint.head, self.tree.class_count
@@ -71,7 +74,7 @@ class Run:
 
     @method_with_keywords(Predicting)
     def predict(self, options: Predicting) -> list[Prediction]:
-        """A prediction for each photo or row."""
+        """A prediction for each text, photo or row."""
         return list(self._predictions(options))
 
     @method_with_keywords(Predicting)
@@ -80,24 +83,34 @@ class Run:
         return self._predictions(options)
 
     def _predictions(self, options: Predicting) -> Iterator[Prediction]:
-        examples = read_inputs(options.inputs)
-        if not len(examples):
-            return
         # The caller's own code runs between batches, in the state that it chose.
         advance = own_torch_state()(next)
         with own_torch_state():
             threshold = self.threshold(options.accuracy)
-            answer = Answerer(self.blueprint, self.head, options, threshold)
-            batches = encoder_for(examples, self.encoder).stream(
-                examples, options.compile
-            )
-        while batch := advance(batches, None):
-            rows, features = batch
-            for block in slices(len(rows), len(self.tree)):
-                yield from answer(
-                    list(map(examples.name, rows[block])), features[block]
-                )
-        answer.warn_if_unusual(examples.source)
+            answer = Answerer(self.blueprint, self.head, self.words, options, threshold)
+        source = ""
+        for examples in filter(len, self._parts(options)):
+            source, encoder = examples.source, encoder_for(examples, self.encoder)
+            batches = own_torch_state()(encoder.stream)(examples, options.compile)
+            while batch := advance(batches, None):
+                rows, features = batch
+                for block in slices(len(rows), len(self.tree)):
+                    names = list(map(examples.name, rows[block]))
+                    tokens = self.words and encoder.tokens(examples.inputs[rows[block]])
+                    yield from answer(names, features[block], tokens)
+        answer.warn_if_unusual(source)
+
+    def _parts(self, options: Predicting) -> Iterable[Examples]:
+        if self.encoder.kind == "texts":
+            return read_text_inputs(options.inputs, self.columns(options))
+        options.refuse(("text_column",), f"for a run on {self.encoder.kind}")
+        return [read_inputs(options.inputs)]
+
+    def columns(self, given: TextColumns) -> Columns:
+        """The columns that it was trained on, unless others are given."""
+        return Columns(
+            **self.record.get("columns", {}) | column_record(given).get("columns", {})
+        )
 
     def threshold(self, accuracy: float | None = None) -> float | None:
         """The threshold for an accuracy. None leaves the answer to the head as it
@@ -137,15 +150,27 @@ class Run:
         return encoded(encoder_for(examples, self.encoder), examples)
 
     def classified(
-        self, features: np.ndarray, threshold: float | None = None
+        self,
+        features: np.ndarray,
+        threshold: float | None = None,
+        tokens: np.ndarray | None = None,
     ) -> Iterator[dict[str, Tensor]]:
         """The head's own `classify`, for one block of rows after another."""
         for block in slices(len(features), max(features[0].size, len(self.tree))):
             with torch.inference_mode():
-                outputs = self.head.classify(
-                    as_input(self.head, features[block]), threshold
-                )
+                inputs = as_input(self.head, features[block])
+                extra = word_logits(self.words, tokens, block, inputs)
+                outputs = self.head.classify(inputs, threshold, extra)
             yield outputs
+
+
+def column_record(settings: TextColumns) -> dict[str, Any]:
+    """What a run remembers of the headings that it was told of."""
+    names = (
+        name for name in settings.given() if name in ("text_column", "label_column")
+    )
+    chosen = {name: getattr(settings, name) for name in names}
+    return {"columns": chosen} if chosen else {}
 
 
 def load(run: Run | Path | str) -> Run:

@@ -1,8 +1,12 @@
-"""Make a pretrained flat classifier hierarchical, with no training."""
+"""A run with no training: from a flat classifier, or from the classes' names."""
 
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+from torch import Tensor
+
+from ...compiler.blueprint import Blueprint
 from ...compiler.cells import Source
 from ...compiler.errors import HiergenError
 from ...compiler.labels import find_nodes, match_labels, read_label_map
@@ -14,19 +18,25 @@ from ...compiler.readers.formats import wordnet
 from ...compiler.sources import read_source
 from ...compiler.tree import Tree
 from ...compiler.version import VERSION
+from ...compiler.wording import some
 from ..calibration import CalibrationSettings
 from ..calibration.adopted import calibrate_adopted, guard_of_weights
+from ..class_names import read_names
 from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
 from ..data.labelling import label_rows
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, part_of
+from ..encoders.choosing import encoder_of_names
 from ..encoders.photos.backbone import describe_backbone
 from ..encoders.photos.classifier import pretrained_classifier
 from ..encoders.photos.encoder import PhotoEncoder
-from ..heads import build_head
+from ..encoders.protocol import Encoder
+from ..fitting.members.words import fit_words
+from ..fitting.named import WORDS
+from ..heads import Head, build_head
 from ..run.format import check_destination
-from ..run.run import Run
+from ..run.run import Run, column_record
 from ..settings import Calibrating
 
 log = logger(__name__)
@@ -42,49 +52,34 @@ def adopt(
     settings: Calibrating = Calibrating(),
     force: bool = False,
 ) -> Run:
-    """A run whose top class is always that of a timm model."""
+    """A run whose top class is a timm model's, or the one with the nearest name."""
     if ontology is None:
         reading.allow_only((), "without --ontology")
     if settings.calibration is None:
         settings.refuse(("background",), "without --calibration")
     if output is not None:
         check_destination(Path(output), force)
-    backbone = describe_backbone(model)
-    classifier = pretrained_classifier(backbone)
     label_map = read_label_map(settings.label_map)
-    labels = model_labels(model, classifier.labels, selection)
-    labels = tuple(label_map.get(label, label) for label in labels)
-    if len(labels) != len(classifier.weight):
-        raise HiergenError(
-            f"{model} has {len(classifier.weight):,} outputs, but --classes names "
-            f"{len(labels):,}. List one class for each output, in the model's order."
-        )
-    if ontology is not None:
-        hierarchy = read_source(ontology, reading)
-    elif all(map(wordnet.is_synset, labels)):
-        hierarchy = wordnet.read_synsets(labels, model)
+    options = Options(reading, selection, Shape(head="flat"))
+    if encoder := encoder_of_names(model):
+        run = _from_names(encoder, ontology, options, label_map)
     else:
-        raise HiergenError(
-            f"The classes of {model} are not WordNet's. Give their hierarchy with "
-            "--ontology."
-        )
-    options = Options(reading, replace(selection, classes=labels), Shape(head="flat"))
-    blueprint = plan_ontology(hierarchy, options)
-    tree = blueprint.tree
-    check_one_class_each(tree, labels, model)
-    head = build_head(blueprint, backbone.width).eval()
-    (layer,) = head.layers("input")
-    layer.load_state_dict({"weight": classifier.weight, "bias": classifier.bias})
-    record = {"hiergen": VERSION, "adopted": model}
-    encoder = PhotoEncoder(backbone)
-    run = Run(blueprint, head, encoder, None, label_map, record)
+        encoder = PhotoEncoder(describe_backbone(model))
+        run = _from_classifier(encoder, model, ontology, options, label_map)
+    run.record = {"hiergen": VERSION, "adopted": model} | column_record(settings)
+    head, tree = run.head, run.tree
     head.guard.load_state_dict(guard_of_weights(head, encoder.meaningless()))
     if settings.calibration is not None:
         background = tuple(find_nodes(tree, settings.background, source="--background"))
         wanted = CalibrationSettings(settings.accuracy, background=background)
-        rows = part_of(read_data(settings.calibration), VALIDATION, TEST, TRAIN)
+        rows = part_of(
+            read_data(settings.calibration, run.columns(settings)),
+            VALIDATION,
+            TEST,
+            TRAIN,
+        )
         rows = run.encode(label_rows(rows, tree, label_map))
-        run.calibration = calibrate_adopted(head, tree, rows, wanted)
+        run.calibration = calibrate_adopted(head, tree, rows, wanted, run.words)
     else:
         head.threshold.fill_(settings.accuracy)
         log.info(
@@ -95,6 +90,85 @@ def adopt(
     if output is not None:
         run.save(output, force)
     return run
+
+
+def _from_names(
+    encoder: Encoder,
+    ontology: Source | None,
+    options: Options,
+    label_map: dict[str, str],
+) -> Run:
+    if ontology is None:
+        raise HiergenError(
+            f"{encoder.name} has no classes of its own. Give their names with"
+            " --ontology."
+        )
+    hierarchy = read_source(ontology, options.reading)
+    blueprint = plan_ontology(hierarchy, options, label_map=label_map)
+    tree, names = (
+        blueprint.tree,
+        read_names(blueprint.tree, hierarchy.descriptions, encoder),
+    )
+    nameless = [
+        node
+        for at, node in enumerate(tree.ids[: tree.root])
+        if not (names and names.vectors[at].any())
+    ]
+    if names is None or 2 * len(nameless) > tree.class_count:
+        raise HiergenError(
+            f"{hierarchy.source}: classes such as {some(nameless, 3)} have a code and"
+            " no name in words. Give their names with --names."
+        )
+    if nameless:
+        log.warning(f"These classes have no name, and so no chance: {some(nameless)}.")
+    weight = names.vectors * names.scale
+    head = _head_with(blueprint, weight, torch.zeros(len(weight)))
+    words = (
+        None
+        if names.rows is None
+        else fit_words(tree, head, names.rows, 0).scaled(WORDS)
+    )
+    # Words and features both read the same names, and so count their evidence twice.
+    head.temperature.fill_(1 if words is None else 2)
+    return Run(blueprint, head, encoder, label_map=label_map, words=words)
+
+
+def _from_classifier(
+    encoder: PhotoEncoder,
+    model: str,
+    ontology: Source | None,
+    options: Options,
+    label_map: dict[str, str],
+) -> Run:
+    classifier = pretrained_classifier(encoder.spec)
+    labels = model_labels(model, classifier.labels, options.selection)
+    labels = tuple(label_map.get(label, label) for label in labels)
+    if len(labels) != len(classifier.weight):
+        raise HiergenError(
+            f"{model} has {len(classifier.weight):,} outputs, but --classes names "
+            f"{len(labels):,}. List one class for each output, in the model's order."
+        )
+    if ontology is not None:
+        hierarchy = read_source(ontology, options.reading)
+    elif all(map(wordnet.is_synset, labels)):
+        hierarchy = wordnet.read_synsets(labels, model)
+    else:
+        raise HiergenError(
+            f"The classes of {model} are not WordNet's. Give their hierarchy with "
+            "--ontology."
+        )
+    selection = replace(options.selection, classes=labels)
+    blueprint = plan_ontology(hierarchy, replace(options, selection=selection))
+    check_one_class_each(blueprint.tree, labels, model)
+    head = _head_with(blueprint, classifier.weight, classifier.bias)
+    return Run(blueprint, head, encoder, label_map=label_map)
+
+
+def _head_with(blueprint: Blueprint, weight: Tensor, bias: Tensor) -> Head:
+    head = build_head(blueprint, weight.shape[1]).eval()
+    (layer,) = head.layers("input")
+    layer.load_state_dict({"weight": weight, "bias": bias})
+    return head
 
 
 def model_labels(

@@ -27,7 +27,9 @@ def calibrate_answers(job: Job, fitted: Fitted) -> tuple[Calibration, Summary]:
     tree, head, settings = job.blueprint.tree, fitted.head, job.calibration
     held = job.validation or job.training
     set_probabilities(head, tree, fitted.held_out, settings, fitted.class_counts)
-    guarding = Guarding(tree, job.training, held, fitted.folds, job.settings.seed)
+    guarding = Guarding(
+        tree, job.training, held, fitted.folds, job.settings.seed, job.names
+    )
     rows, hard = (
         settings.weighed(tree, _with_coarse_share(tree, chains, source))
         for chains, source in zip(
@@ -53,7 +55,7 @@ def calibrate_answers(job: Job, fitted: Fitted) -> tuple[Calibration, Summary]:
     if job.reserved is None:
         calibration = settings.calibration(head, rows, accuracies)
     else:
-        own = settings.weighed(tree, guarding.decode(head, job.reserved))
+        own = settings.weighed(tree, guarding.decode(head, job.reserved, fitted.words))
         shares = fitted.class_counts / fitted.class_counts.sum()
         obstacle = why_unlike_new_data(tree, job.reserved, shares, job.training)
         certified = guarantee(tree, job.reserved, own, settings.accuracy, obstacle)

@@ -1,6 +1,7 @@
 """Make the copies of a row one row, so that none is both trained on and held out."""
 
 from dataclasses import replace
+from textwrap import shorten
 
 import numpy as np
 
@@ -48,9 +49,17 @@ def _report_conflicts(examples: Examples, contents: np.ndarray) -> None:
     )
     if not clash.any():
         return
+
+    def name(row: int) -> str:
+        return (
+            shorten(examples.name(row), 60)
+            if examples.kind == "texts"
+            else examples.name(row)
+        )
+
     pairs = [
-        f'{examples.name(a)} as "{examples.labels[a]}" and {examples.name(b)} as '
-        f'"{examples.labels[b]}"'
+        f'{name(a)} as "{examples.labels[a]}" and'
+        f' {name(b) if name(a) != name(b) else "again"} as "{examples.labels[b]}"'
         for a, b in zip(first[clash], second[clash], strict=True)
     ]
     log.warning(

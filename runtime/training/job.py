@@ -21,6 +21,7 @@ from ...compiler.sources import read_labels, read_source
 from ...compiler.tree import Tree
 from ...compiler.wording import counted
 from ..calibration.calibrating import CalibrationSettings
+from ..class_names import ClassNames, read_names
 from ..data.folders import split_folders
 from ..data.labelling import by_deepest_folder, label_rows
 from ..data.sources import read_data
@@ -50,12 +51,19 @@ class Job:
     label_map: dict[str, str]
     calibration: CalibrationSettings
     label_vectors: np.ndarray | None
+    descriptions: dict[str, str] | None = None
+    """Of the nodes, if the fit is to use the names in the hierarchy."""
+    names: ClassNames | None = None
 
     def with_features(self) -> Self:
         """Under torchrun every process makes this call, and the first gets the rows."""
-        encode = partial(encoded, self.encoder)
+        encode, tree = partial(encoded, self.encoder), self.blueprint.tree
+        described = self.descriptions
         return replace(
             self,
+            names=None
+            if described is None
+            else read_names(tree, described, self.encoder),
             training=encode(self.training),
             validation=self.validation and encode(self.validation),
             reserved=self.reserved and encode(self.reserved),
@@ -69,7 +77,10 @@ class Job:
         # With --finetune, the epochs asked for are those of fine-tuning.
         epochs = None if settings.finetune else settings.epochs
         fitting = FitSettings(
-            settings.seed, epochs=epochs, label_vectors=self.label_vectors
+            settings.seed,
+            epochs=epochs,
+            label_vectors=self.label_vectors,
+            names=self.names,
         )
         return fit(self.blueprint, examples, validation=validation, settings=fitting)
 
@@ -93,6 +104,7 @@ class Job:
                 settings.label_vectors,
                 tuning,
             ]
+            choices += [self.descriptions] if self.descriptions else []
             data.append(self.reserved)
         digest = hashlib.sha256(repr(choices).encode())
         for rows in filter(None, data):
@@ -106,7 +118,7 @@ def prepare_job(
     data: Data | Examples, ontology: Source | None, options: Options, settings: Training
 ) -> Job:
     whole, label_map = (
-        read_data(data, settings.group_column),
+        read_data(data, settings),
         read_label_map(settings.label_map),
     )
     rows = part_of(whole, TRAIN)
@@ -125,13 +137,17 @@ def prepare_job(
             rows, Matcher.of_ontology(hierarchy), label_map, hierarchy.parents
         )
         labels = dict.fromkeys(rows.labels)
-    blueprint = plan_ontology(hierarchy, options, labels, label_map)
+    needs.check_options(options.shape, settings)
+    encoder = encoder_to_train(rows, options.shape.head == "sgca", settings)
+    # The papers' recipes are as they were published, and read no names.
+    reads_names = not options.shape.paper and encoder.name_reader is not None
+    blueprint = plan_ontology(
+        hierarchy, options, labels, label_map, unlabelled=reads_names
+    )
     tree = blueprint.tree
     background = tuple(find_nodes(tree, settings.background, source="--background"))
     rows, given = label_rows(rows, tree, label_map), _held_data(whole, settings)
     _refuse_hopeless(tree, rows, settings, "--val" in given)
-    needs.check_options(options.shape, settings)
-    encoder = encoder_to_train(rows, blueprint.reads_tokens, settings)
     used = [merge_copies(encoder, rows)]
     for option, held in given.items():
         if held.kind != rows.kind:
@@ -156,6 +172,7 @@ def prepare_job(
         label_map=label_map,
         calibration=CalibrationSettings(settings.accuracy, settings.prior, background),
         label_vectors=vectors,
+        descriptions=hierarchy.descriptions if reads_names else None,
     )
 
 
@@ -169,7 +186,7 @@ def _held_data(whole: Examples, settings: Training) -> dict[str, Examples]:
         ("--calibration", settings.calibration),
     ):
         if data is not None:
-            rows = read_data(data, settings.group_column)
+            rows = read_data(data, settings)
             given[option] = part_of(rows, VALIDATION, TEST, TRAIN)
     return given
 

@@ -13,7 +13,7 @@ from ..encoders.protocol import short_keys
 from ..examples import Examples
 from ..fitting.finetuning.checkpoint import Checkpoint
 from ..papers.extra_layers import fit_extra_layers
-from ..run.run import Run
+from ..run.run import Run, column_record
 from ..settings import Data, Training
 from .answering import calibrate_answers
 from .finetuning import best_model, finetune
@@ -74,4 +74,14 @@ def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
         "held_out": held_out,
     }
     head.to(choose_device())
-    return Run(blueprint, head, job.encoder, calibration, job.label_map, record, keys)
+    record |= column_record(job.settings)
+    return Run(
+        blueprint,
+        head,
+        job.encoder,
+        calibration,
+        job.label_map,
+        record,
+        keys,
+        fitted.words,
+    )

@@ -53,30 +53,41 @@ def _gunzip(data: bytes, source: str) -> bytes:
     return unpacked.getvalue()
 
 
-def decode(data: bytes, source: str, encoding: str | None = None) -> str:
-    """The text, with every line ending as a newline."""
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).encode()
-        except (LookupError, ValueError) as error:
-            raise HiergenError(f"{source}: --encoding does not fit: {error}.") from None
+def encoding_of(data: bytes, source: str) -> str:
+    """Unicode, or else Western European Windows."""
     # Names are not prose, so valid Unicode wins however odd it looks.
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
-    text = str(match).lstrip("\ufeff")
-    is_western = match is not None and match.encoding == "cp1252" and not text.isascii()
-    if match is None or "\0" in text or (is_western and match.chaos > _MOST_CHAOS):
+    is_western = match is not None and match.encoding == "cp1252" and not data.isascii()
+    if (
+        match is None
+        or "\0" in str(match)
+        or (is_western and match.chaos > _MOST_CHAOS)
+    ):
         raise HiergenError(
             f"{source}: this is not text in Unicode or in Western European Windows "
             "encoding. Save it as UTF-8 or as xlsx, or give a hierarchy --encoding."
         )
-    if not text or text.isspace():
-        raise HiergenError(f"{source}: the file is empty. Check that it was saved.")
     if is_western:
         log.info(
             "%s was read as Windows-1252. If a name looks wrong, save it as UTF-8.",
             source,
         )
+    return (
+        match.encoding
+        if is_western or match.encoding.startswith(("utf_16", "utf_32"))
+        else "utf-8-sig"
+    )
+
+
+def decode(data: bytes, source: str, encoding: str | None = None) -> str:
+    """The text, with every line ending as a newline."""
+    try:
+        text = data.decode(encoding or encoding_of(data, source)).lstrip("\ufeff")
+    except (LookupError, ValueError) as error:
+        raise HiergenError(f"{source}: --encoding does not fit: {error}.") from None
+    if not text or text.isspace():
+        raise HiergenError(f"{source}: the file is empty. Check that it was saved.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     return re.sub(r"(?m)^```\w* *$", "", text) if text.startswith("```") else text
 

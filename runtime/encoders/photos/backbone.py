@@ -1,6 +1,6 @@
 """A timm model that turns photos into features, and the record that identifies it."""
 
-import hashlib
+import copy
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +16,8 @@ from ....compiler.errors import HiergenError
 from ....compiler.files import replacing
 from ...compute.torch_state import seeded
 from ..cache import cache_path
-from ..protocol import Weights
+from ..protocol import Weights, hash_weights
+from .joint import is_joint, load_joint
 from .preprocessing import Preprocessing
 from .weights import FOLDER, Pretrained, find_config, find_pretrained
 
@@ -61,7 +62,7 @@ class BackboneSpec:
 
     def with_weights(self, weights: Weights) -> Self:
         """The spec of this backbone once fine-tuned to `weights`."""
-        return replace(self, weight_hash=_hash_tensors(weights), finetuned=True)
+        return replace(self, weight_hash=hash_weights(weights), finetuned=True)
 
 
 class Backbone(nn.Module):
@@ -71,6 +72,7 @@ class Backbone(nn.Module):
     fine-tuned Backbone, and is needed exactly when `spec.finetuned`.
     """
 
+    model: Any
     mean: Tensor
     std: Tensor
 
@@ -79,7 +81,10 @@ class Backbone(nn.Module):
         self.spec = spec
         self.with_tokens = spec.tokens > 0
         pretrained = verify_weights(spec, weights)
-        self.model = create_model(spec.name, spec.preprocessing.size, pretrained)
+        if is_joint(spec.name):
+            self.model = copy.deepcopy(load_joint(spec.name).tower)
+        else:
+            self.model = create_model(spec.name, spec.preprocessing.size, pretrained)
         for name in ("mean", "std"):
             values = torch.tensor(getattr(spec.preprocessing, name)).view(3, 1, 1)
             self.register_buffer(name, values, persistent=False)
@@ -126,6 +131,15 @@ def describe_backbone(
     return spec
 
 
+def describe_joint(name: str) -> BackboneSpec:
+    model = load_joint(name)
+    with torch.inference_mode():
+        width = model.tower(torch.zeros(1, 3, *model.preprocessing.size)).shape[1]
+    return BackboneSpec(
+        name, model.preprocessing, hash_weights(model.tower.state_dict()), width
+    )
+
+
 def _measure(
     name: str, weight_hash: str, side: int | None, tokens: bool
 ) -> BackboneSpec:
@@ -164,28 +178,22 @@ def _measure(
 def verify_weights(spec: BackboneSpec, weights: Weights | None) -> Pretrained | None:
     """Refuse weights other than the spec's. Return the published ones, if in use."""
     if spec.finetuned or weights is not None:
-        if weights is None or _hash_tensors(weights) != spec.weight_hash:
+        if weights is None or hash_weights(weights) != spec.weight_hash:
             raise HiergenError(
                 f"The fine-tuned weights of {spec.name} are missing or damaged. "
                 "Restore the run from a copy, or train it again."
             )
         return None
-    pretrained = find_pretrained(spec.name)
-    if pretrained.hash() != spec.weight_hash:
+    pretrained = None if is_joint(spec.name) else find_pretrained(spec.name)
+    found = pretrained.hash() if pretrained else describe_joint(spec.name).weight_hash
+    if found != spec.weight_hash:
+        place = pretrained.weights if pretrained else spec.name.partition(":")[2]
         raise HiergenError(
-            f"{pretrained.weights}: these are not the weights of {spec.name} that the "
+            f"{place}: these are not the weights of {spec.name} that the "
             f"run was trained on (SHA-256 {spec.weight_hash[:12]}...), so its answers "
             "would be wrong. Restore those weights, or train again."
         )
     return pretrained
-
-
-def _hash_tensors(weights: Weights) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(weights):
-        digest.update(name.encode())
-        digest.update(weights[name].detach().cpu().contiguous().numpy().data)
-    return digest.hexdigest()
 
 
 def _timm_config(name: str) -> tuple[str, dict[str, Any]]:

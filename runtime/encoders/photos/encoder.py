@@ -17,12 +17,12 @@ from ...compute.torch_state import seeded
 from ...examples import Examples, Kind, objects
 from ..extraction import Batch, extract, reported
 from ..features import SAMPLE_ROWS, ReadyFeatures
-from ..protocol import Front, Preview, Weights
+from ..protocol import Front, NameReader, Preview, Weights
 from .backbone import Backbone, BackboneSpec
 from .decoding import open_photo
 from .inference import Inference
+from .joint import is_joint, load_joint
 from .keys import photo_keys
-from .weights import FOLDER
 
 THUMBNAIL = 320
 NOISE_SIDES = (1, 2, 4, 8, 16, 32, 64, 256)
@@ -56,6 +56,16 @@ class PhotoEncoder:
 
     def keys(self, examples: Examples) -> np.ndarray:
         return photo_keys(examples.inputs)
+
+    @property
+    def name_reader(self) -> NameReader | None:
+        if not is_joint(self.name):
+            return None
+        model = load_joint(self.name)
+        return NameReader(model.embed, model.scale, of_photos=True)
+
+    def tokens(self, inputs: np.ndarray) -> None:
+        return None
 
     def encode(self, examples: Examples) -> np.ndarray:
         return extract(self, examples)
@@ -100,7 +110,11 @@ class PhotoEncoder:
         spec = self.spec
         steps = asdict(spec.preprocessing) | {"channels": "RGB", "range": [0, 1]}
         if head_only:
-            name = Path(spec.name).name if spec.name.startswith(FOLDER) else spec.name
+            name = (
+                Path(spec.name).name
+                if Path(spec.name.partition(":")[2]).is_absolute()
+                else spec.name
+            )
             notes = steps | {"backbone": name, "finetuned": spec.finetuned}
             return replace(ReadyFeatures(spec.shape).front(head_only), notes=notes)
         mean, _ = steps.pop("mean"), steps.pop("std")

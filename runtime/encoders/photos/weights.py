@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,13 +121,23 @@ def _cached_file(model: str, files: tuple[str, ...]) -> Path | None:
     return None
 
 
-def hub_file(model: str, files: tuple[str, ...]) -> Path:
+def model_file(source: str, file: str) -> Path | None:
+    """A small file of a folder or of a model on the Hub, if it has one."""
+    if Path(source).is_dir():
+        return path if (path := Path(source, file)).is_file() else None
+    with suppress(HiergenError):
+        return hub_file(source, (file,), announce=False)
+    return None
+
+
+def hub_file(model: str, files: tuple[str, ...], announce: bool = True) -> Path:
     """The first of `files` that a model of the Hub has."""
     if path := _cached_file(model, files):
         return path
     from huggingface_hub import errors, hf_hub_download
 
-    log.info(f"Downloading {model}")
+    if announce:
+        log.info(f"Downloading {model}")
     repository, _, revision = model.partition("@")
     for file in files:
         try:

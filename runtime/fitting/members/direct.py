@@ -44,7 +44,10 @@ def fit_direct(task: Task, penalties: Sequence[float]) -> list[Affine]:
 
     def loss(batch: np.ndarray) -> Tensor:
         inputs, targets, weights = task.read(batch)
-        logits = layer()(inputs).view(len(batch), -1, count).mT.flatten(0, 1)
+        logits = layer()(inputs).view(len(batch), -1, count).mT
+        if task.names is not None:
+            logits = logits + task.by_names(task.features.source[batch]).unsqueeze(1)
+        logits = logits.flatten(0, 1)
         weights = None if weights is None else weights.repeat_interleave(count)
         return count * task.balanced_loss(
             logits, targets.repeat_interleave(count), weights

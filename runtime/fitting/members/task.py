@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from ....compiler.tree import Tree
 from ...class_counts import indistinct_classes, log_counts
+from ...compute.blocks import to_tensor
 from ...compute.device import upload
 from ...examples import Examples
 from ...heads import Head
@@ -37,6 +38,9 @@ class Task:
     input_map: Tensor
     """The whitening under which gradient descent sees the features."""
     seed: int
+    names: Tensor | None = None
+    """[raw width, classes]: gives logits by the names, which the direct path
+    corrects."""
 
     @property
     def batch_size(self) -> int:
@@ -60,6 +64,11 @@ class Task:
             upload(self.examples.targets[batch], device),
             weights,
         )
+
+    def by_names(self, source: np.ndarray) -> Tensor:
+        """Those logits, for raw features."""
+        assert self.names is not None
+        return upload(to_tensor(source).numpy(), self.names.device) @ self.names
 
     def balanced_loss(
         self, logits: Tensor, targets: Tensor, weights: Tensor | None

@@ -1,0 +1,1 @@
+"""Texts -> features, through any sentence-transformers model."""
