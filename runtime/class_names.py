@@ -68,10 +68,13 @@ def read_names(
 
 def _called(tree: Tree, index: int) -> list[str]:
     """A node's name and synonyms in plain words, without its codes and paths."""
-    given = (tree.names[index], *tree.aliases[index])
+    given = (tree.names[index], *(a for a in tree.aliases[index] if ";" not in a))
     words = (
-        as_words(one) for one in given if not look_like_ids([one]) and ";" not in one
+        as_words(one)
+        for one in given
+        if all(map(str.isalpha, as_words(one).split())) or not look_like_ids([one])
     )
+
     return list(dict.fromkeys(one for one in words if any(map(str.isalpha, one))))
 
 

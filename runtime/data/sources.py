@@ -77,7 +77,7 @@ def read_text_inputs(inputs: Inputs, columns: Columns) -> Iterator[Examples]:
         and suffix(inputs) in TABLE_SUFFIXES
     )
     given: Any = Path(inputs) if isinstance(inputs, str) and is_file else inputs
-    items = (
+    items: Iterable[Any] = (
         [given]
         if isinstance(given, Input) or not isinstance(given, Iterable)
         else given

@@ -166,9 +166,11 @@ def _delimited_rows(path: Path) -> Iterator[Row]:
             strict=True,
             skipinitialspace=True,
         )
-        line = 1
+        line, width = 1, 0
         for cells in reader:
-            if any(cells) or len(cells) == 1:
+            # In a table of one column, an empty cell is a row.
+            if any(map(str.strip, cells)) or len(cells) == width == 1:
+                width = width or len(cells)
                 yield line, cells
             line = reader.line_num + 1
 

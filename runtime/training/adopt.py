@@ -128,8 +128,8 @@ def _from_names(
         if names.rows is None
         else fit_words(tree, head, names.rows, 0).scaled(WORDS)
     )
-    # Words and features both read the same names, and so count their evidence twice.
-    head.temperature.fill_(1 if words is None else 2)
+    # Words and features both read the same names, so their evidence overlaps.
+    head.temperature.fill_(1 if words is None else 1.25)
     return Run(blueprint, head, encoder, label_map=label_map, words=words)
 
 

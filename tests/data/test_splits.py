@@ -6,6 +6,7 @@ from tiny_photos import write_photos
 from hiergen.compiler.errors import HiergenError
 from hiergen.runtime.data.sources import read_data
 from hiergen.runtime.data.splits import TEST, TRAIN, VALIDATION, part_of
+from hiergen.runtime.settings import Columns
 
 
 def listed(folder, header, *rows):
@@ -56,5 +57,6 @@ def test_the_column_with_the_largest_groups_is_the_group(
     tmp_path, chosen, heading, count
 ):
     cells = ("cat,1,a,mon", "cat,1,a,tue", "dog,2,a,wed", "dog,3,b,thu")
-    rows = read_data(listed(tmp_path, "label,seq_id,Site,day", *cells), chosen)
+    table = listed(tmp_path, "label,seq_id,Site,day", *cells)
+    rows = read_data(table, Columns(group_column=chosen))
     assert (rows.grouped_by, len(set(rows.groups))) == (heading, count)

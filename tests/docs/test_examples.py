@@ -53,10 +53,19 @@ def stand_ins(tmp_path_factory):
     write_features(folder / "intents/train.npz")
     write_features(folder / "intents/test.npz", 3, seed=1)
     (folder / "recalls").mkdir()
-    foods = [("fish", "salmon"), ("fish", "tuna"), ("dairy", "cheddar"), ("sweet", "jam")]
-    (folder / "recalls/taxonomy.csv").write_text("\n".join(map(",".join, [("category", "product"), *foods])))
+    foods = [
+        ("fish", "salmon"),
+        ("fish", "tuna"),
+        ("dairy", "cheddar"),
+        ("sweet", "jam"),
+    ]
+    (folder / "recalls/taxonomy.csv").write_text(
+        "\n".join(map(",".join, [("category", "product"), *foods]))
+    )
     for part, lots in {"train": range(9), "test": range(9, 11)}.items():
-        rows = [f"Lot {lot} of {food} recalled,{food}" for _, food in foods for lot in lots]
+        rows = [
+            f"Lot {lot} of {food} recalled,{food}" for _, food in foods for lot in lots
+        ]
         (folder / f"recalls/{part}.csv").write_text("\n".join(["text,label", *rows]))
     backbone = tiny_backbone(tmp_path_factory.mktemp("backbone"))
     paths = (folder / name for name in ("photos/train", "runs/birds", "taxonomy.xlsx"))

@@ -5,9 +5,9 @@ import pytest
 from small_ontologies import tree_of
 
 from hiergen.compiler.errors import HiergenError
+from hiergen.runtime.encoders.texts.model import DEFAULT_MODEL
 from hiergen.runtime.encoders.words import sentence_vectors
 from hiergen.runtime.label_vectors import (
-    DEFAULT_ENCODER,
     as_words,
     embed_labels,
     to_width,
@@ -96,7 +96,7 @@ def test_another_width_keeps_the_geometry(width):
 
 def test_the_default_encoder_gives_the_published_model_s_vectors():
     vectors = sentence_vectors(
-        DEFAULT_ENCODER, ["Laysan Albatross", "Diomedeidae", "dog", "🐦"]
+        DEFAULT_MODEL, ["Laysan Albatross", "Diomedeidae", "dog", "🐦"]
     )
     # The mean of the last hidden state that transformers' BertModel gives, which
     # the model then scales to a length of 1.

@@ -107,3 +107,9 @@ def test_photos_by_their_names_and_then_by_a_few_labels(tmp_path, make):
     assert run.tree.class_count == 4
     assert hiergen.evaluate(run, tmp_path / "test")["top1"] == 1
     hiergen.export(run, tmp_path / "a.pt2")
+
+
+@pytest.mark.parametrize("name", ["030.Fish_Crow", "salt &amp; vinegar", "tea; herbal"])
+def test_a_name_with_digits_or_marks_is_still_a_name(encoder, name, caplog):
+    hiergen.adopt(encoder, ontology={"food": [name, "apple", "pear"]})
+    assert "no name" not in caplog.text

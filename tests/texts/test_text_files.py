@@ -61,6 +61,11 @@ def test_a_dump_with_tabs_quotes_nothing(tmp_path):
     assert read_data(path).inputs.tolist() == ['"Big" pot', '"5 in']
 
 
+def test_a_line_of_spaces_is_no_row(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,label\nPot,a\n   \nPan,b\n")
+    assert read_data(path).inputs.tolist() == ["Pot", "Pan"]
+
+
 def test_several_columns_and_a_very_long_text(tmp_path):
     (path := tmp_path / "a.csv").write_text(
         f"title,body,kind\nPot,{'x' * 200_000},a\nPan,,b\n"
