@@ -20,6 +20,7 @@ from ..runtime.settings import (
 from .hierarchies import Force
 
 if TYPE_CHECKING:
+    from ..runtime.encoders.cache import CacheUsage
     from ..runtime.papers.degrading.build import Degraded
     from ..runtime.run.run import Run
 
@@ -190,3 +191,16 @@ def degrade(given: Degrade) -> "Degraded":
 
     settings = given.part(Degrading)
     return degrade(given.data, given.output, given.annotator, settings, given.force)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Upkeep(Group):
+    clear: Annotated[bool, Option("Delete all that hiergen keeps there.")] = False
+
+
+@with_keywords(Upkeep)
+def cache(given: Upkeep) -> "CacheUsage":
+    """Show where the cache of features is, and how full."""
+    from ..runtime.encoders.cache import usage
+
+    return usage(given.clear)

@@ -13,7 +13,7 @@ import typer
 
 from ..api import hierarchies, runs
 from ..api.hierarchies import Check, Compile, Show
-from ..api.runs import Adopt, Degrade, Evaluate, Export, RunArgument, Train
+from ..api.runs import Adopt, Degrade, Evaluate, Export, RunArgument, Train, Upkeep
 from ..compiler.declaring import PAPERS, Group, Option
 from ..compiler.errors import HiergenError
 from ..compiler.messages import logger
@@ -189,4 +189,20 @@ def degrade(**options: Any) -> None:
     )
 
 
-COMMANDS = (train, predict, evaluate, export, adopt, show, compile, check, degrade)
+@command("--clear", runs.cache, Upkeep)
+def cache(**options: Any) -> None:
+    print(runs.cache(**options))
+
+
+COMMANDS = (
+    train,
+    predict,
+    evaluate,
+    export,
+    adopt,
+    show,
+    compile,
+    check,
+    degrade,
+    cache,
+)

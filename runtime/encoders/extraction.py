@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ...compiler.messages import logger
 from ..compute import distributed
 from ..compute.blocks import gather, slices
+from ..compute.device import choose_device, choose_precision
 from ..examples import Examples, Kind
 from .cache import Cache
 from .protocol import UnreadableRows
@@ -76,7 +77,8 @@ def extract(model: Model, examples: Examples) -> np.ndarray:
             copies = [len(lacking[key]) for key in new]
             yield [row for key in new for row in lacking[key]], values.repeat(copies, 0)
 
-    with closing(Cache(model.identity)) as cache:
+    precision = choose_precision(choose_device())
+    with closing(Cache((model.identity, precision))) as cache:
         pieces = chain(cached(cache), computed(cache))
         return gather((len(keys), *blank.shape[1:]), blank.dtype, pieces)
 

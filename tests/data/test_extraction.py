@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from tiny_photos import cached_features, infer, tiny_backbone, write_photos
 
+import hiergen
 from hiergen.runtime.compute import blocks
-from hiergen.runtime.encoders import cache
+from hiergen.runtime.encoders import cache, extraction
 from hiergen.runtime.encoders.photos import inference, keys
 from hiergen.runtime.encoders.photos.backbone import describe_backbone
 from hiergen.runtime.encoders.protocol import UnreadableRows
@@ -206,3 +208,45 @@ def test_cached_features_and_a_folded_vit_need_no_timm(photos, spec, backbone):
         check=True,
         cwd=Path(__file__).parents[1],
     )
+
+
+def test_the_oldest_entries_make_room(spec, tmp_path, monkeypatch):
+    monkeypatch.setenv("HIERGEN_CACHE_GB", "0.004")
+    names = [b"%d" % number for number in range(200)]
+    with closing(cache.Cache("any")) as kept:
+        for name in names:
+            kept.put([(name, bytes(100_000))])
+        is_kept = [value is not None for value in kept.get(names)]
+    assert is_kept == sorted(is_kept)
+    assert 20 <= sum(is_kept) <= 30
+    assert hiergen.cache().bytes < 4e6
+
+
+def test_features_larger_than_the_cache_are_whole(photos, spec, monkeypatch):
+    monkeypatch.setenv("HIERGEN_CACHE_GB", "0")
+    assert_right(photos, spec)
+    assert not [path for path in cache.backbone_files() if path.suffix != ".json"]
+
+
+def test_each_precision_has_its_own_features(photos, spec, decoded, monkeypatch):
+    for precision in (torch.float32, torch.bfloat16, torch.float32):
+        monkeypatch.setattr(extraction, "choose_precision", lambda _, p=precision: p)
+        cached_features(photos, spec)
+    assert len(decoded) == 2 * len(photos)
+
+
+def test_clearing_leaves_the_users_own_files(photos, spec, tmp_path):
+    cached_features(photos, spec)
+    own = [tmp_path / "cache/notes.txt", tmp_path / "cache/backbones/mine.safetensors"]
+    for path in own:
+        path.write_text("mine")
+    assert hiergen.cache().bytes > 0
+    assert hiergen.cache(clear=True).bytes == 0
+    assert {p for p in (tmp_path / "cache").rglob("*") if p.is_file()} == {*own}
+
+
+@pytest.mark.parametrize("limit", ["5 GB", "-1", "nan"])
+def test_a_limit_that_is_no_size_is_named(limit, monkeypatch):
+    monkeypatch.setenv("HIERGEN_CACHE_GB", limit)
+    with pytest.raises(hiergen.HiergenError, match="HIERGEN_CACHE_GB"):
+        hiergen.cache()

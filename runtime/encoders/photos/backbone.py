@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ....compiler.errors import HiergenError
 from ....compiler.files import replacing
 from ...compute.torch_state import seeded
-from ..cache import cache_path
+from ..cache import backbone_path
 from ..protocol import Weights, hash_weights
 from .joint import is_joint, load_joint
 from .preprocessing import Preprocessing
@@ -122,7 +122,7 @@ def describe_backbone(
     pretrained = find_pretrained(name)
     weight_hash = pretrained.hash()
     question = (pretrained.name, weight_hash, image_size, tokens, version("timm"))
-    path = cache_path("backbones", question).with_suffix(".json")
+    path = backbone_path(question).with_suffix(".json")
     with suppress(OSError, ValueError, KeyError, TypeError):
         return BackboneSpec.from_json(json.loads(path.read_bytes()))
     spec = _measure(pretrained.name, weight_hash, image_size, tokens)

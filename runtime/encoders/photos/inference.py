@@ -29,7 +29,7 @@ from ...compute.device import (
 )
 from ...compute.prefetch import MAX_WORKERS, prefetch
 from ...compute.torch_state import THREADS
-from ..cache import cache_path
+from ..cache import backbone_path, evict_backbones
 from ..extraction import Batch
 from ..protocol import Weights
 from .backbone import Backbone, BackboneSpec, as_pixels, verify_weights
@@ -212,7 +212,7 @@ def _use_threads(count: int) -> None:
 def _inference_model(
     spec: BackboneSpec, weights: Weights | None, precision: torch.dtype
 ) -> nn.Module:
-    path = cache_path("backbones", (spec, precision)).with_suffix(".safetensors")
+    path = backbone_path((spec, precision)).with_suffix(".safetensors")
     with suppress(OSError, SafetensorError, KeyError):
         folded = FoldedViT(load_file(path), spec.tokens > 0)
         verify_weights(spec, weights)
@@ -221,6 +221,7 @@ def _inference_model(
     if tensors := fold_vit(backbone, precision):
         with suppress(HiergenError), replacing(path) as scratch:
             scratch.write_bytes(save(tensors))
+        evict_backbones()
         return FoldedViT(tensors, spec.tokens > 0)
     for module in backbone.modules():
         # Autocast would convert these on every call. Norms keep their fp32.
