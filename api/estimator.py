@@ -70,7 +70,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     language: str | None = None
     relations: Sequence[str] = ()
     names: Path | str | None = None
-    head: Literal["gated", "flat"] = "gated"
+    head: Literal["auto", "gated", "flat"] = "auto"
     paper: bool = False
     epochs: int | None = None
     tau: float = Shape.tau

@@ -36,18 +36,13 @@ from .measure import CHECKOUT, SHARED
 from .probe import fit_probe
 
 
-def judge(data: Dataset, head: Head, gates: tuple[int, ...] = ()) -> Result:
+def judge(data: Dataset, head: Head) -> Result:
     tree, truth = data.tree, data.test.targets
     with torch.no_grad():
         rows = collect(head, truth, [head.classify(torch.tensor(data.test.features))])
-    result = judge_classes(data, rows.predicted) | {
+    return judge_classes(data, rows.predicted) | {
         "calibration": np.array(reliability(tree, rows)["classes"].error),
     }
-    if rows.concepts is not None:
-        result["gates"] = metrics.concept_overlap(
-            tree, gates, truth, rows.concepts
-        ).exact
-    return result
 
 
 def judge_classes(data: Dataset, predicted: np.ndarray) -> Result:
@@ -60,10 +55,10 @@ def judge_classes(data: Dataset, predicted: np.ndarray) -> Result:
 def run_hiergen(data: Dataset, train: Examples, seed: int) -> Result:
     start = time.perf_counter()
     blueprint = plan(data.tree, Shape())
-    fitted = fit(blueprint, train, settings=FitSettings(seed))
+    fitted = fit(blueprint, train, settings=FitSettings(seed, may_be_flat=True))
     calibrate(fitted.head, data.tree, fitted.held_out, BALANCED)
     seconds = np.array(time.perf_counter() - start)
-    return judge(data, fitted.head, blueprint.gates) | {"seconds": seconds}
+    return judge(data, fitted.head) | {"seconds": seconds}
 
 
 def run_without_concepts(data: Dataset, train: Examples, seed: int) -> Result:

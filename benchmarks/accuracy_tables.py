@@ -23,12 +23,11 @@ TABLES: dict[str, list[Column]] = {
         ("No concepts", "top1", "no-concepts", None),
         ("Gain from the hierarchy", "top1", "hiergen", "no-concepts"),
     ],
-    "Mistakes, calibration, gates and time": [
+    "Mistakes, calibration and time": [
         ("distance@1", "distance", "hiergen", None),
         ("distance@1, probe", "distance", "probe", None),
         ("Calibration error, %", "calibration", "hiergen", None),
         ("Calibration error, probe", "calibration", "probe", None),
-        ("Acc_CON, %", "gates", "hiergen", None),
         ("Fit, s", "seconds", "hiergen", None),
         ("Fit, s, probe", "seconds", "probe", None),
     ],

@@ -9,12 +9,14 @@ from .declaring import CLASSES, PAPERS, READING, Group, Option
 from .errors import HiergenError
 
 HeadKind = Literal["gated", "flat", "sgca"]
+HeadChoice = Literal["auto", "gated", "flat", "sgca"]
 GateLoss = Literal["bce", "mse"]
 
 LABEL_WIDTH = 128
 _GATED_ONLY = ("tau", "delta", "gate_loss", "gate_loss_weight")
 _SGCA_ONLY = ("blocks", "attention_heads")
 _IDLE_OPTIONS = {
+    "auto": _SGCA_ONLY,
     "gated": _SGCA_ONLY,
     "flat": (*_GATED_ONLY, *_SGCA_ONLY, "width"),
     "sgca": _GATED_ONLY,
@@ -86,7 +88,13 @@ class Selection(Group):
 class Shape(Group):
     """The kind of head and its size. None leaves a value to the kind of head."""
 
-    head: Annotated[HeadKind, Option("The kind of head.")] = "gated"
+    head: Annotated[
+        HeadChoice,
+        Option(
+            "The kind of head. auto is gated, unless training shows that flat is as"
+            " good."
+        ),
+    ] = "auto"
     paper: Annotated[bool, Option("Follow the head's paper exactly.", PAPERS)] = False
     level_predictor: Annotated[
         bool, Option("Add a layer that predicts how deep to answer.", PAPERS)
@@ -128,6 +136,16 @@ class Shape(Group):
                 f"--width ({width}) must be a multiple of "
                 f"--attention-heads ({self.attention_heads})."
             )
+
+    @property
+    def kind(self) -> HeadKind:
+        return "gated" if self.head == "auto" else self.head
+
+    @property
+    def may_be_flat(self) -> bool:
+        """Whether nothing that was asked for needs the gates."""
+        needs_gates = {*_GATED_ONLY, "width", "paper", "attributes"}
+        return self.head == "auto" and needs_gates.isdisjoint(self.given())
 
 
 @dataclass(frozen=True)

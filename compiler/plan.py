@@ -16,12 +16,12 @@ GATE_WIDTH = 48
 
 
 def plan(tree: Tree, shape: Shape) -> Blueprint:
-    gates = choose_gates(tree, shape) if shape.head == "gated" else ()
+    gates = choose_gates(tree, shape) if shape.kind == "gated" else ()
     cap = shape.width or (math.inf if shape.paper else GATE_WIDTH)
-    attends, matrix = shape.head == "sgca", shape.attributes
+    attends, matrix = shape.kind == "sgca", shape.attributes
     return Blueprint(
         tree=tree,
-        head=shape.head,
+        head=shape.kind,
         paper=shape.paper,
         level_predictor=shape.level_predictor or (attends and shape.paper),
         gates=gates,

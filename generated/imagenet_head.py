@@ -111,10 +111,7 @@ class Guard(nn.Module):
     def _load_from_state_dict(
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
     ) -> None:
-        """Its sizes follow from the data, so it takes those of the saved weights."""
-        for name, own in list(self.named_buffers()):
-            saved = state_dict.setdefault(prefix + name, own.new_empty(0))
-            setattr(self, name, own.new_empty(saved.shape))
+        _take_sizes(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
@@ -295,6 +292,60 @@ class Decoder(nn.Module):
         }
 
 
+class Landmarks(nn.Module):
+    """Logits from the distance to some training rows, where no line parts the classes.
+
+    `hiergen train` fits it if that helps. Until then it is empty, and is skipped.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    """Beyond 1, a centred and scaled feature counts only by its logarithm."""
+    metric: Tensor
+    """[width, any]: to the space in which distances are measured."""
+    offset: Tensor
+    radius: Tensor
+    """Lengths well above this are made equal, which leaves the direction."""
+    sharpness: Tensor
+    points: Tensor
+    weight: Tensor
+    """[points, classes]."""
+    bias: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in Landmarks.__annotations__:
+            self.register_buffer(name, torch.empty(0))
+
+    def forward(self, features: Tensor, logits: Tensor) -> Tensor:
+        if not self.bias.numel():
+            return logits
+        own = self.likeness(self.place(features)) @ _widen(self.weight) + self.bias
+        return logits + own.to(logits.dtype)
+
+    def squash(self, features: Tensor) -> Tensor:
+        scaled = (_widen(features) - self.centre) * self.scale
+        size = (scaled.abs() + (scaled * scaled + 1).sqrt()).log()
+        return torch.where(scaled < 0, -size, size)
+
+    def place(self, features: Tensor) -> Tensor:
+        moved = self.squash(features) @ _widen(self.metric) + self.offset
+        return moved / ((moved * moved).sum(1, keepdim=True) + self.radius**2).sqrt()
+
+    def likeness(self, places: Tensor) -> Tensor:
+        """[batch, points]."""
+        points = _widen(self.points)
+        lengths = (places * places).sum(1, keepdim=True) + (points * points).sum(1)
+        squares = (lengths - 2 * places @ points.T).clamp(min=0)
+        return (-self.sharpness * (squares + 1e-3).sqrt()).exp()
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        _take_sizes(self, state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
 class Head(Decoder):
     """A direct path, plus a layer for each concept, whose gate adds its logarithm."""
 
@@ -360,6 +411,7 @@ class Head(Decoder):
         self.protective_covering_36 = nn.Linear(48, 27)
         self.matter_37 = nn.Linear(48, 56)
         self.substance_38 = nn.Linear(42, 22)
+        self.landmarks = Landmarks()
 
     def forward(
         self,
@@ -370,6 +422,7 @@ class Head(Decoder):
     ) -> Tensor:
         """The logits or, given targets, the full loss. `weight` weighs each row."""
         logits, gate_logits = self.outputs(features)
+        logits = self.landmarks(features, logits)
         if target is None:
             return logits
         loss = self.loss(logits, target, weight)
@@ -387,6 +440,7 @@ class Head(Decoder):
         `extra` is added to the logits, for evidence that the features lack.
         """
         logits, gate_logits = self.outputs(features)
+        logits = self.landmarks(features, logits)
         if extra is not None:
             logits = logits + extra
         outputs = self.predict(logits, threshold, features)
@@ -395,7 +449,7 @@ class Head(Decoder):
         return outputs
 
     def outputs(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of the classes and of the gates."""
+        """The logits of the classes, before any landmarks, and of the gates."""
         if features.device.type != "cpu":
             return self.batched_outputs(features)
         children = self.root(features)
@@ -885,6 +939,13 @@ def _windows(start: int, end: int) -> tuple[tuple[int, int, int], ...]:
     if first == last:
         return (first, 0, 0), (start, 0, 0), (end, 0, 0)
     return (first, last, SIDE), (start, 0, first + 1), (SIDE, end, last)
+
+
+def _take_sizes(module: nn.Module, state_dict: dict[str, Tensor], prefix: str) -> None:
+    """Buffers whose sizes follow from the data take those of the saved weights."""
+    for name, own in list(module.named_buffers()):
+        saved = state_dict.setdefault(prefix + name, own.new_empty(0))
+        setattr(module, name, own.new_empty(saved.shape))
 
 
 def _padded(weight: Tensor) -> Tensor:

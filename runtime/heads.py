@@ -27,6 +27,21 @@ if TYPE_CHECKING:
             self, chain: Tensor, sums: Tensor, similarity: Tensor, named: Tensor | None
         ) -> Tensor: ...
 
+    class Landmarks(nn.Module):
+        centre: Tensor
+        scale: Tensor
+        metric: Tensor
+        offset: Tensor
+        radius: Tensor
+        sharpness: Tensor
+        points: Tensor
+        weight: Tensor
+        bias: Tensor
+
+        def squash(self, features: Tensor) -> Tensor: ...
+        def place(self, features: Tensor) -> Tensor: ...
+        def likeness(self, places: Tensor) -> Tensor: ...
+
     class Head(nn.Module):
         """What the kinds of generated head offer, for the type checker."""
 
@@ -38,6 +53,7 @@ if TYPE_CHECKING:
         least_probability: Tensor
         least_depth: Tensor
         guard: Guard
+        landmarks: Landmarks
         lineages: Tensor
         path_weight: Tensor
         label_vectors: Tensor
@@ -84,7 +100,7 @@ if TYPE_CHECKING:
         gate_loss = label_loss = level_loss = attribute_loss = loss
 
 else:
-    Head = nn.Module
+    Head = Landmarks = nn.Module
 
 Rows = TypeVar("Rows", np.ndarray, Tensor)
 Status = Literal["class", "ancestor", "unsure", "unfamiliar"]

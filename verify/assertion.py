@@ -12,6 +12,7 @@ from ..compiler.blueprint import Blueprint
 from ..runtime.heads import Head, build_head, lasting_weights
 from .reference import Reference
 from .reference_guard import random_guard
+from .reference_landmarks import random_landmarks
 from .reference_loss import ReferenceLoss
 
 # torch takes softplus to be linear beyond 20, which is off by 2e-9.
@@ -51,6 +52,8 @@ def assert_matches_reference(
         _compare_tables(built, blueprint)
         sizes = len(blueprint.tree), blueprint.tree.class_count, width
         built.guard.load_state_dict(random_guard(*sizes, kind=trial.seed % 3))
+        if hasattr(built, "landmarks") and trial.seed % 2:
+            built.landmarks.load_state_dict(random_landmarks(*sizes[1:]))
         weights = _randomise(built.double())
         reference = Reference(blueprint, dict(weights.values()))
         tokens = (TOKENS,) if blueprint.head == "sgca" else ()
@@ -99,7 +102,7 @@ def _randomise(head: Head) -> dict[str, tuple[str, Tensor]]:
         elif name == "threshold":
             value.uniform_(0.05, 0.95)
         elif not name.startswith(
-            ("fingerprint", "class_attributes", "least_", "guard.")
+            ("fingerprint", "class_attributes", "least_", "guard.", "landmarks.")
         ):
             value.normal_(std=value.shape[1] ** -0.5 if value.dim() == 2 else 1.0)
     lasting = zip(state, lasting_weights(head).items(), strict=True)
@@ -153,8 +156,9 @@ def _compare_gates(
 ) -> None:
     _compare("gates()", head.gates(inputs), outputs["gate_logits"].sigmoid())
     if hasattr(head, "batched_outputs"):
-        keys = ("logits", "gate_logits")
-        for key, found in zip(keys, head.batched_outputs(inputs), strict=True):
+        logits, gate_logits = head.batched_outputs(inputs)
+        both = {"logits": head.landmarks(inputs, logits), "gate_logits": gate_logits}
+        for key, found in both.items():
             _compare(f"{key} of batched_outputs()", found, outputs[key])
     # The head's own gates may saturate and tie, and a tie has no one right answer.
     gates, bar = torch.rand_like(outputs["gate_logits"]), threshold or 0.5

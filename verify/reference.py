@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..compiler.blueprint import Blueprint
 from .reference_guard import guarded
+from .reference_landmarks import landmark_logits
 
 
 class Walk:
@@ -59,6 +60,9 @@ class Reference:
             outputs = self._gated(inputs)
         else:
             outputs = self._attended(inputs)
+        if len(self.weights.get("landmarks.bias", ())):
+            added = [landmark_logits(self.weights, row) for row in inputs]
+            outputs["logits"] = outputs["logits"] + torch.stack(added)
         if self.blueprint.attributes is not None:
             seen = [self.probabilities(outputs["logits"])]
             if "gate_logits" in outputs:

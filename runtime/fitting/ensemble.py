@@ -1,7 +1,8 @@
 """The default recipe: fit several members, and weigh them on held-out rows.
 
 No one method wins: LDA does on few rows, the direct path on many, and the
-gated path where no line separates the classes. All of them add up to one head.
+landmarks or the gated path where no line separates the classes. All of them add up to
+one head.
 """
 
 import math
@@ -14,15 +15,16 @@ from torch import Tensor
 from ...compiler.blueprint import Blueprint
 from ..calibration.held_out import HeldOut
 from ..class_counts import class_counts
-from ..compute.blocks import blocks
-from ..compute.device import choose_device
+from ..compute.blocks import blocks, to_tensor
+from ..compute.device import choose_device, upload
 from ..examples import Examples
-from ..heads import Head, build_head, pooled
+from ..heads import Head, Landmarks, build_head, pooled
 from ..words import Words
 from .cross_validation import CrossValidation, choose_folds
 from .members.coarse import refine_labels
 from .members.direct import fit_direct
 from .members.gated import fit_gated, fit_gates
+from .members.landmarks import can_fit, fit_landmarks
 from .members.lda import LDA
 from .members.task import Task
 from .members.tree_prior import TreePrior
@@ -41,6 +43,7 @@ INPUT_SHRINKAGE = 0.5
 # A smaller share of the loss is not worth the gated path's time, or gates that serve
 # two ends.
 WORTHWHILE_GAIN = 0.02
+LANDMARKS, GATED = "landmarks", "gated path"
 
 
 @torch.no_grad()
@@ -59,11 +62,17 @@ class Members:
 
     task: Task
     linear: list[Affine]
+    landmarks: Landmarks | None
     gated: Head | None
     words: Words | None = None
 
-    def logits(self, inputs: Tensor) -> Tensor:
+    def logits(self, source: np.ndarray) -> Tensor:
+        """[members, rows, classes], for raw features."""
+        inputs = self.task.features.scale(source)
         logits = [member(inputs) for member in self.linear]
+        if self.landmarks is not None:
+            raw = upload(to_tensor(source).numpy(), inputs.device)
+            logits.append(self.landmarks(raw, torch.zeros_like(logits[0])))
         if self.gated is not None:
             logits.append(self.gated(inputs @ self.task.input_map))
         return torch.stack(logits)
@@ -85,7 +94,13 @@ class Ensemble:
         self.head.to(self.features.device)
         large = len(examples) * self.tree.class_count > LARGE
         self.penalties = SOLE_PENALTY if large else PENALTIES
-        self.uses_gated, self.tries_gated = False, bool(blueprint.gates)
+        tried = {
+            LANDMARKS: settings.landmarks and can_fit(self.tree.class_count),
+            GATED: blueprint.gates,
+        }
+        self.optional = [name for name in tried if tried[name]]
+        """The members that cost as much as all the rest, so one fold is their trial."""
+        self.may_be_flat = settings.may_be_flat
         self.by_names: Tensor | None = None
         self.counts = class_counts(self.tree, examples.targets, examples.weights)
         # Classes without a row are, all together, half as likely as one with rows.
@@ -108,9 +123,19 @@ class Ensemble:
             "blend": dict(zip(self.names, shares.round(3).tolist(), strict=True)),
         }
         members = validating.on_all_rows()
+        if self.may_be_flat and GATED not in self.optional:
+            self.blueprint = replace(self.blueprint, head="flat", gates=(), widths=())
+            self.head = build_head(self.blueprint, self.head.in_features)
         head = self.assemble(members, weights)
+        if members.landmarks is not None and LANDMARKS in self.optional:
+            head.landmarks.load_state_dict(members.landmarks.state_dict())
+            head.landmarks.weight *= float(weights[len(members.linear)])
+            head.landmarks.bias *= float(weights[len(members.linear)])
+
         words = members.words and members.words.scaled(float(weights[-1]))
-        return Fitted(head, held.to("cpu"), self.counts, record, folds, words)
+        return Fitted(
+            head, held.to("cpu"), self.counts, record, folds, words, self.blueprint
+        )
 
     def weigh(self, held: HeldOut) -> tuple[np.ndarray, np.ndarray, HeldOut]:
         """The members' weights and shares, and the held-out logits under those."""
@@ -121,34 +146,44 @@ class Ensemble:
     @property
     def shares(self) -> np.ndarray:
         linear = [*SHRINKAGES.values(), *self.penalties.values()]
-        return np.array(linear + [0.0] * self.uses_gated)
+        return np.array(linear + [0.0] * len(self.optional))
 
     @property
     def names(self) -> list[str]:
         return [
             *(f"LDA, shrinkage {shrinkage:g}" for shrinkage in SHRINKAGES),
             *(f"direct path, penalty {penalty:g}" for penalty in self.penalties),
-            *["gated path"] * self.uses_gated,
+            *self.optional,
         ]
 
     def try_folds(self, validating: CrossValidation[Members]) -> list[HeldOut]:
         """Every member's logits on each fold's rows."""
         parts: list[HeldOut] = []
-        self.uses_gated = self.tries_gated and bool(validating.folds)
+        if not validating.folds:
+            self.optional = []
         for part in validating.scored():
-            # The gated path costs as much as all the rest, so one fold is its trial.
-            if self.uses_gated and not parts:
-                self.uses_gated = self._gated_path_helps(part)
-            parts.append(replace(part, logits=part.logits[: len(self.shares)]))
+            parts.append(part if parts else self._with_helpful_members(part))
         return parts
 
-    def _gated_path_helps(self, held: HeldOut) -> bool:
-        linear, gated = replace(held, logits=held.logits[:-1]), held.logits[-1]
-        weights, _ = weigh(self.head, linear, self.shares[:-1], self.offset)
-        without = replace(
-            held, logits=weighted_sum(linear.logits, weights) + self.offset
-        )
-        return try_path(self.head, without, gated, WORTHWHILE_GAIN)[1]
+    def _with_helpful_members(self, held: HeldOut) -> HeldOut:
+        """Give each optional member its trial in turn, and drop those that fail it."""
+        if not self.optional:
+            return held
+        kept = list(range(len(self.shares) - len(self.optional)))
+        linear = replace(held, logits=held.logits[kept])
+        weights, _ = weigh(self.head, linear, self.shares[kept], self.offset)
+        so_far = weighted_sum(linear.logits, weights) + self.offset
+        for place, name in enumerate(list(self.optional), len(kept)):
+            pair = torch.stack((so_far, held.logits[place]))
+            weights, helps = try_path(
+                self.head, replace(held, logits=so_far), pair[1], WORTHWHILE_GAIN
+            )
+            if helps:
+                so_far = weighted_sum(pair, weights)
+                kept.append(place)
+            else:
+                self.optional.remove(name)
+        return replace(held, logits=held.logits[kept])
 
     def fit_members(self, rows: np.ndarray) -> Members:
         tree, features, seed = self.tree, self.features, self.seed
@@ -160,8 +195,9 @@ class Ensemble:
         )
         linear = [lda.discriminant(shrinkage) for shrinkage in SHRINKAGES]
         linear += fit_direct(task, list(self.penalties))
-        gated = fit_gated(self.blueprint, task) if self.uses_gated else None
-        return Members(task, linear, gated)
+        landmarks = fit_landmarks(task) if LANDMARKS in self.optional else None
+        gated = fit_gated(self.blueprint, task) if GATED in self.optional else None
+        return Members(task, linear, landmarks, gated)
 
     def assemble(self, members: Members, weights: np.ndarray) -> Head:
         """Fold the members, and the scaling of the features, into the head."""
@@ -171,7 +207,7 @@ class Ensemble:
             direct += member * weight
         if not self.blueprint.gates:
             return self.features.on_raw_features(self.blueprint, head, [direct])
-        trained = members.gated if self.uses_gated else None
+        trained = members.gated if GATED in self.optional else None
         head = trained or fit_gates(self.blueprint, members.task, direct)
         own, root = (
             Affine.of(layer).after(input_map) for layer in head.layers("input")
@@ -184,6 +220,4 @@ class Ensemble:
     def logits(self, members: Members, source: np.ndarray, rows: np.ndarray) -> Tensor:
         source = pooled(source)
         every = blocks(rows, max(source.shape[1], self.tree.class_count))
-        return torch.cat(
-            [members.logits(self.features.scale(source[b])) for b in every], 1
-        )
+        return torch.cat([members.logits(source[b]) for b in every], 1)

@@ -50,7 +50,7 @@ class _Named(Ensemble):
     ) -> None:
         super().__init__(blueprint, examples, validation, settings)
         self.penalties = PENALTIES if len(self.penalties) > 1 else SOLE_PENALTY
-        self.tries_gated, self.name_rows = False, None
+        self.optional, self.name_rows = [], None
         self.has_words = examples.tokens is not None
         vectors = torch.zeros(self.tree.class_count, examples.features.shape[1])
         if names := settings.names:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
 from ..calibration.held_out import HeldOut
 from ..class_names import ClassNames
@@ -26,6 +27,10 @@ class FitSettings:
     label_vectors: np.ndarray | None = None
     """[nodes without the root, any width], for an sgca head. None is random ones."""
     names: ClassNames | None = None
+    may_be_flat: bool = False
+    """Whether to leave out a gated path that does not help."""
+    landmarks: bool = True
+    """Whether to try those. They would not follow features that are fine-tuned."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
@@ -46,6 +51,8 @@ class Fitted:
     """The splits behind `held_out`, whose rows are theirs in this order."""
     words: Words | None = None
     """What the exact words of a text add to the head's logits."""
+    blueprint: Blueprint | None = None
+    """That of the head, if it is not the one that was asked for."""
 
 
 @torch.no_grad()

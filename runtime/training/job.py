@@ -54,6 +54,7 @@ class Job:
     descriptions: dict[str, str] | None = None
     """Of the nodes, if the fit is to use the names in the hierarchy."""
     names: ClassNames | None = None
+    may_be_flat: bool = False
 
     def with_features(self) -> Self:
         """Under torchrun every process makes this call, and the first gets the rows."""
@@ -81,6 +82,8 @@ class Job:
             epochs=epochs,
             label_vectors=self.label_vectors,
             names=self.names,
+            may_be_flat=self.may_be_flat,
+            landmarks=not settings.finetune,
         )
         return fit(self.blueprint, examples, validation=validation, settings=fitting)
 
@@ -104,7 +107,7 @@ class Job:
                 settings.label_vectors,
                 tuning,
             ]
-            choices += [self.descriptions] if self.descriptions else []
+            choices += [self.descriptions, self.may_be_flat]
             data.append(self.reserved)
         digest = hashlib.sha256(repr(choices).encode())
         for rows in filter(None, data):
@@ -172,6 +175,10 @@ def prepare_job(
         label_map=label_map,
         calibration=CalibrationSettings(settings.accuracy, settings.prior, background),
         label_vectors=vectors,
+        # Whoever trains on a generated head wants weights that it can load.
+        may_be_flat=options.shape.may_be_flat
+        and not settings.finetune
+        and hierarchy.tree is None,
         descriptions=hierarchy.descriptions if reads_names else None,
     )
 

@@ -1,5 +1,6 @@
 """From labelled data and a hierarchy to a saved run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ...compiler.cells import Source
@@ -62,6 +63,7 @@ def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
         job, fitted = tuned
     else:
         fitted = job.fit(job.training, job.validation)
+        job = replace(job, blueprint=fitted.blueprint or job.blueprint)
     blueprint, head, seed = job.blueprint, fitted.head, job.settings.seed
     calibration, held_out = calibrate_answers(job, fitted)
     extras = fit_extra_layers(blueprint, fitted, job.validation or job.training, seed)

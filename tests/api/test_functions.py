@@ -67,7 +67,7 @@ def test_each_option_of_a_command_is_a_keyword(name):
     function = hiergen.Run.predict if name == "predict" else getattr(hiergen, name)
     options = {parameter.name for parameter in COMMANDS[name].params}
     printing = {"json", "csv", "all_metrics"} | (
-        {"run"} if name == "predict" else set()
+        {"run", "text"} if name == "predict" else set()
     )
     assert options - printing == set(inspect.signature(function).parameters) - {"self"}
 
@@ -124,11 +124,11 @@ def test_compile_show_and_check(home, tmp_path):
         ({"accuracy": 95}, "`accuracy` must lie between 0 and 1"),
         ({"accuracy": "0.9"}, "`accuracy` must be a number, not '0.9'"),
         ({"seed": 1.5}, "`seed` must be a whole number"),
-        ({"head": "deep"}, "`head` is gated, flat or sgca, not 'deep'"),
+        ({"head": "deep"}, "`head` is auto, gated, flat or sgca, not 'deep'"),
         ({"paper": "no"}, "`paper` is True or False"),
         ({"names": 3}, "`names` must be a path"),
         ({"head": "flat", "tau": 0.5}, '`tau` would do nothing with `head="flat"`'),
-        ({"blocks": 2}, '`blocks` would do nothing with `head="gated"`'),
+        ({"blocks": 2}, '`blocks` would do nothing with `head="auto"`'),
         ({"batch_size": 8}, "`batch_size` would do nothing without `finetune=True`"),
         ({"sheet": "a"}, "`sheet` would do nothing without `ontology`"),
         ({"exclude": "--force"}, '"--force" is unknown'),

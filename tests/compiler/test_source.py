@@ -40,7 +40,7 @@ def test_awkward_names_come_back_unchanged():
     source = render(blueprint, "hiergen compile 'a\nimport os\r# coding: rot13'")
     module = import_source(source.encode().decode())
     assert module.NODES == module.NAMES == blueprint.tree.ids
-    assert len(list(module.Head(3).children())) == len(AWKWARD) + 3
+    assert len(list(module.Head(3).children())) == len(AWKWARD) + 4
     assert not hasattr(module, "os")
 
 

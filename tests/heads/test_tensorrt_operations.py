@@ -5,6 +5,7 @@ from small_heads import BLUEPRINTS, WIDTH, every_head, inputs_for
 
 from hiergen.runtime.heads import build_head
 from hiergen.verify.reference_guard import random_guard
+from hiergen.verify.reference_landmarks import random_landmarks
 
 # Torch-TensorRT 2.15 registers a converter for each with `supports_dynamic_shapes`.
 CONVERTIBLE = {
@@ -55,6 +56,9 @@ def unconvertible(head, inputs):
 def test_every_operation_converts(blueprint):
     head, tree = build_head(blueprint, WIDTH), blueprint.tree
     head.guard.load_state_dict(random_guard(len(tree), tree.root, WIDTH, kind=2))
+    if hasattr(head, "landmarks"):
+        head.landmarks.load_state_dict(random_landmarks(tree.root, WIDTH))
+
     assert unconvertible(head, inputs_for(blueprint)) == set()
 
 

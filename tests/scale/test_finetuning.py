@@ -85,7 +85,7 @@ def test_every_kind_of_head(tmp_path, hiergen, job, with_levels, monkeypatch, he
 def test_the_frozen_run_is_kept_if_no_epoch_beats_it(tmp_path, hiergen, job):
     write_photos(tmp_path / "easy", COUNTS)
     easy = ["train", tmp_path / "easy", *job[2:]]
-    hiergen(*easy, "-o", tmp_path / "frozen")
+    hiergen(*easy, "--head", "gated", "-o", tmp_path / "frozen")
     options = ["--finetune", "--epochs", 1, "--learning-rate", 10]
     assert "No epoch beat" in hiergen(*easy, *options, "-o", tmp_path / "tuned").err
     frozen, tuned = load(tmp_path / "frozen"), load(tmp_path / "tuned")
