@@ -15,8 +15,8 @@ from torch import Tensor
 from ...compiler.blueprint import Blueprint
 from ..calibration.held_out import HeldOut
 from ..class_counts import class_counts
-from ..compute.blocks import blocks, to_tensor
-from ..compute.device import choose_device, upload
+from ..compute.blocks import blocks
+from ..compute.device import choose_device
 from ..examples import Examples
 from ..heads import Head, Landmarks, build_head, pooled
 from ..words import Words
@@ -71,7 +71,7 @@ class Members:
         inputs = self.task.features.scale(source)
         logits = [member(inputs) for member in self.linear]
         if self.landmarks is not None:
-            raw = upload(to_tensor(source).numpy(), inputs.device)
+            raw = self.task.features.raw(source)
             logits.append(self.landmarks(raw, torch.zeros_like(logits[0])))
         if self.gated is not None:
             logits.append(self.gated(inputs @ self.task.input_map))

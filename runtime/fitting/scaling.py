@@ -86,10 +86,12 @@ class Features:
 
     def scale(self, values: np.ndarray) -> Tensor:
         """Any rows like the source's, as this would give them."""
-        scaled = (
-            upload(to_tensor(values).numpy(), self.device) - self.mean
-        ) * self.gain
+        scaled = (self.raw(values) - self.mean) * self.gain
         return scaled if self._basis is None else scaled @ self._basis
+
+    def raw(self, values: np.ndarray) -> Tensor:
+        """Such rows on the device, in single precision but not scaled."""
+        return upload(to_tensor(values).numpy(), self.device)
 
     def mapped(self, matrix: Tensor) -> "Features":
         """These features, multiplied by a square matrix."""

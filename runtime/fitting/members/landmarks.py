@@ -34,11 +34,7 @@ def can_fit(classes: int) -> bool:
 
 def fit_landmarks(task: Task) -> Landmarks:
     rng, classes = np.random.default_rng(task.seed), task.tree.class_count
-    source, targets, device = (
-        task.features.source,
-        task.examples.targets,
-        task.features.device,
-    )
+    targets, device = task.examples.targets, task.features.device
     rows = rng.permutation(task.rows[targets[task.rows] < classes])[:MOST_ROWS]
     member = copy.deepcopy(task.head.landmarks)
     if len(rows) < 2:
@@ -52,7 +48,7 @@ def fit_landmarks(task: Task) -> Landmarks:
     labels = torch.from_numpy(targets[rows]).to(device)
 
     def raw(chosen: np.ndarray) -> Tensor:
-        return to_tensor(source[chosen]).to(device)
+        return task.features.raw(task.features.source[chosen])
 
     sample = raw(rows[:SAMPLE_ROWS])
     _choose_squashing(member, sample)

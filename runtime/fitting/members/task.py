@@ -11,7 +11,6 @@ from torch.nn import functional
 
 from ....compiler.tree import Tree
 from ...class_counts import indistinct_classes, log_counts
-from ...compute.blocks import to_tensor
 from ...compute.device import upload
 from ...examples import Examples
 from ...heads import Head
@@ -68,7 +67,7 @@ class Task:
     def by_names(self, source: np.ndarray) -> Tensor:
         """Those logits, for raw features."""
         assert self.names is not None
-        return upload(to_tensor(source).numpy(), self.names.device) @ self.names
+        return self.features.raw(source) @ self.names
 
     def balanced_loss(
         self, logits: Tensor, targets: Tensor, weights: Tensor | None
