@@ -51,7 +51,7 @@ def in_ms(work: str, times: dict[str, float]) -> Row:
 @torch.inference_mode()
 def backbone(_: Path) -> Iterator[Row]:
     model, pixels = Backbone(describe_backbone()), torch.rand(4, 3, 224, 224)
-    folded = FoldedViT(fold_vit(model, torch.float32) or {}, with_tokens=False)
+    folded = FoldedViT(fold_vit(model, torch.float32) or {}, model.spec)
     with THREADS.borrowed(1):
         times = race({"": lambda: folded(pixels), "timm": lambda: model(pixels)}, 9, 1)
     yield in_ms("The folded ViT: 4 photos on one core, in fp32", times)
@@ -162,9 +162,8 @@ def members(data: Path) -> Iterator[Row]:
     changes = {
         "": nullcontext,
         "without LDA": lambda: patch.object(ensemble, "SHRINKAGES", {}),
-        "without the direct path": lambda: patch.multiple(
-            ensemble, PENALTIES={}, fit_direct=lambda *_: []
-        ),
+        "without the direct path": lambda: patch.object(ensemble, "PENALTIES", {}),
+        "without landmarks": lambda: patch.object(ensemble, "can_fit", lambda _: False),
         "with one setting of each": lambda: patch.multiple(ensemble, **one_each),
         "without shared weights": lambda: patch.object(direct, "SHARE", 0.0),
     }

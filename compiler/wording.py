@@ -9,6 +9,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{plural}"
 
 
+def first_line(error: BaseException) -> str:
+    """What another library's error has to say, to go inside a sentence."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
 def printable(line: str) -> str:
     """A name or a path must not be able to steer the terminal."""
     if line.isprintable():

@@ -293,24 +293,23 @@ class Decoder(nn.Module):
 
 
 class Landmarks(nn.Module):
-    """Logits from the distance to some training rows, where no line parts the classes.
+    """Logits from the distance to centres of the training rows, which no line gives.
 
     `hiergen train` fits it if that helps. Until then it is empty, and is skipped.
     """
 
-    centre: Tensor
-    scale: Tensor
-    """Beyond 1, a centred and scaled feature counts only by its logarithm."""
+    knots: Tensor
+    """[width, any]: quantiles of a table's columns. It is empty for an embedding."""
+    slopes: Tensor
+    """[width, any - 1]: between the knots, of the curve that makes a column normal."""
     metric: Tensor
     """[width, any]: to the space in which distances are measured."""
     offset: Tensor
-    radius: Tensor
-    """Lengths well above this are made equal, which leaves the direction."""
-    sharpness: Tensor
     points: Tensor
     weight: Tensor
     """[points, classes]."""
     bias: Tensor
+    strength: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -321,23 +320,29 @@ class Landmarks(nn.Module):
         if not self.bias.numel():
             return logits
         own = self.likeness(self.place(features)) @ _widen(self.weight) + self.bias
-        return logits + own.to(logits.dtype)
+        # Least squares estimates probabilities, which asinh makes more like logits.
+        size = (own.abs() + (own * own + 1).sqrt()).log() * self.strength
+        return logits + torch.where(own < 0, -size, size).to(logits.dtype)
 
-    def squash(self, features: Tensor) -> Tensor:
-        scaled = (_widen(features) - self.centre) * self.scale
-        size = (scaled.abs() + (scaled * scaled + 1).sqrt()).log()
-        return torch.where(scaled < 0, -size, size)
+    def normal_scores(self, features: Tensor) -> Tensor:
+        lower, upper = self.knots[:, :-1], self.knots[:, 1:]
+        covered = _widen(features).unsqueeze(2).maximum(lower).minimum(upper) - lower
+        return (covered * self.slopes).sum(2)
 
     def place(self, features: Tensor) -> Tensor:
-        moved = self.squash(features) @ _widen(self.metric) + self.offset
-        return moved / ((moved * moved).sum(1, keepdim=True) + self.radius**2).sqrt()
+        """Of an embedding, only the direction counts."""
+        if self.knots.numel():
+            return self.normal_scores(features) @ _widen(self.metric) + self.offset
+        moved = _widen(features) @ _widen(self.metric) + self.offset
+        return moved / ((moved * moved).sum(1, keepdim=True) + 1e-12).sqrt()
 
     def likeness(self, places: Tensor) -> Tensor:
-        """[batch, points]."""
+        """[batch, points]. A table's kernel has a sharp peak, to follow sharp rules."""
         points = _widen(self.points)
+        if not self.knots.numel():
+            return (places @ points.T).exp()
         lengths = (places * places).sum(1, keepdim=True) + (points * points).sum(1)
-        squares = (lengths - 2 * places @ points.T).clamp(min=0)
-        return (-self.sharpness * (squares + 1e-3).sqrt()).exp()
+        return (-((lengths - 2 * places @ points.T).clamp(min=0) + 1e-3).sqrt()).exp()
 
     def _load_from_state_dict(
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any

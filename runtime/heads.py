@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..compiler.blueprint import Blueprint
 from ..compiler.render import render
@@ -28,17 +29,16 @@ if TYPE_CHECKING:
         ) -> Tensor: ...
 
     class Landmarks(nn.Module):
-        centre: Tensor
-        scale: Tensor
+        knots: Tensor
+        slopes: Tensor
         metric: Tensor
         offset: Tensor
-        radius: Tensor
-        sharpness: Tensor
         points: Tensor
         weight: Tensor
         bias: Tensor
+        strength: Tensor
 
-        def squash(self, features: Tensor) -> Tensor: ...
+        def normal_scores(self, features: Tensor) -> Tensor: ...
         def place(self, features: Tensor) -> Tensor: ...
         def likeness(self, places: Tensor) -> Tensor: ...
 
@@ -146,6 +146,16 @@ def as_input(head: Head, features: np.ndarray | Tensor) -> Tensor:
         # A copy, since torch cannot wrap a read-only memory map.
         features = torch.from_numpy(np.array(features))
     return features.to(head.temperature)
+
+
+def class_loss(logits: Tensor, target: Tensor, weight: Tensor | None) -> Tensor:
+    """A head's loss where no label is coarse, in a third of the time."""
+    losses = functional.cross_entropy(logits, target, reduction="none")
+    return (
+        losses.mean()
+        if weight is None
+        else weight @ losses / weight.sum().clamp(min=1e-12)
+    )
 
 
 def pooled(features: Rows) -> Rows:

@@ -107,6 +107,9 @@ class Training(Calibrating, Columns):
     image_size: Annotated[
         int | None, Option("The side of the backbone's input, in pixels.", least=1)
     ] = None
+    pooled_only: Annotated[
+        bool, Option("Use only the backbone's usual output, and no early block.")
+    ] = False
     seed: Seed = 0
     val: Annotated[
         Data | None,

@@ -106,6 +106,6 @@ if __name__ == "__main__":
         die_on_call(Path, "rmdir", 1)
     elif change == "record":
         # In bf16, rounding would hide a small error in the gradients.
-        inference.choose_precision = learner.choose_precision = lambda _: torch.float32
+        inference.choose_precision = learner.choose_precision = lambda *_: torch.float32
         record_everything(Path(detail))
     main(sys.argv[2:])

@@ -53,7 +53,9 @@ def assert_matches_reference(
         sizes = len(blueprint.tree), blueprint.tree.class_count, width
         built.guard.load_state_dict(random_guard(*sizes, kind=trial.seed % 3))
         if hasattr(built, "landmarks") and trial.seed % 2:
-            built.landmarks.load_state_dict(random_landmarks(*sizes[1:]))
+            built.landmarks.load_state_dict(
+                random_landmarks(*sizes[1:], trial.seed % 4 == 1)
+            )
         weights = _randomise(built.double())
         reference = Reference(blueprint, dict(weights.values()))
         tokens = (TOKENS,) if blueprint.head == "sgca" else ()

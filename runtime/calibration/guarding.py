@@ -17,7 +17,7 @@ from ..fitting.hard_folds import hard_folds
 from ..fitting.members.lda import LDA
 from ..fitting.members.tree_prior import TreePrior
 from ..fitting.result import held_out_logits
-from ..fitting.scaling import Affine, Features
+from ..fitting.scaling import Features
 from ..fitting.splits import Fold, find_groups
 from ..heads import Head, pooled
 from ..words import Words
@@ -141,14 +141,11 @@ class Guarding:
             )
         return self._ldas[fold]
 
-    def _applied(self, affine: Affine, examples: Examples, rows: np.ndarray) -> Tensor:
-        source = pooled(examples.features)
-        every = blocks(rows, max(source.shape[1], len(affine.bias)))
-        return torch.cat([affine(self._features.scale(source[b])).cpu() for b in every])
-
     def _lda_logits(self, folds: Sequence[Fold], examples: Examples) -> Tensor:
         parts = (
-            self._applied(self._lda(f).discriminant(SHRINKAGE), examples, f.held)
+            self._features.applied(
+                self._lda(f).discriminant(SHRINKAGE), examples.features, f.held
+            )
             for f in folds
         )
         return torch.cat([torch.zeros(0, self.tree.class_count), *parts])
@@ -171,8 +168,10 @@ class Guarding:
                     inputs, torch.from_numpy(tops[block])
                 )
             if scores.size:
-                scores[own] = self._applied(
-                    self._unnamed.discriminant(self._lda(fold)), examples, fold.held
+                scores[own] = self._features.applied(
+                    self._unnamed.discriminant(self._lda(fold)),
+                    examples.features,
+                    fold.held,
                 )
         return _Measured(chains, similarity, scores)
 

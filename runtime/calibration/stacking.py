@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..compute.blocks import slices
-from ..heads import Head
+from ..heads import Head, class_loss
 
 NEWTON_STEPS = 30
 
@@ -82,19 +82,23 @@ def _expand(
     loss, slope, curvature = 0.0, np.zeros(count), np.zeros((count, count))
     scales = torch.tensor(point).to(members)
     offsets = torch.as_tensor(offset).to(members).expand(rows, classes)
+    is_coarse = bool((targets >= classes).any())
     for part in slices(rows, count * classes):
         block, weight = members[:, part], weights[part]
         with torch.enable_grad():
             logits = (
                 torch.tensordot(scales, block, 1) + offsets[part]
             ).requires_grad_()
-            labelled = head.loss(logits, targets[part], weight)
-            uniform = weight @ (logits.logsumexp(1) - logits.mean(1))
+            labelled = (head.loss if is_coarse else class_loss)(
+                logits, targets[part], weight
+            )
+            logs = logits.log_softmax(1)
+            uniform = -weight @ logs.mean(1)
             total = (1 - doubt) * weight.sum() * labelled + doubt * uniform
             (gradient,) = torch.autograd.grad(total, logits)
         probabilities = logits.detach().softmax(1)
-        centred = block - (block * probabilities).sum(2, keepdim=True)
-        spread = (centred * (probabilities * weight[:, None]).sqrt()).flatten(1)
+        centred = block - torch.einsum("mrc,rc->mr", block, probabilities)[..., None]
+        spread = (centred * probabilities.mul_(weight[:, None]).sqrt_()).flatten(1)
         loss += total.item()
         slope += (centred.flatten(1) @ gradient.flatten()).cpu().numpy()
         curvature += (spread @ spread.T).cpu().numpy()

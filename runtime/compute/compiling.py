@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ...compiler.messages import logger
+from ...compiler.wording import first_line
 
 log = logger(__name__)
 
@@ -36,7 +37,7 @@ class Compiled:
         except Exception as error:  # most often, no C++ compiler
             # If the fault is not the compiler's, this raises it again.
             result = self._eager(*arguments, **keywords)
-            reason = str(error).strip().partition("\n")[0]
+            reason = first_line(error)
             log.warning(f"Going on without compiling, which failed: {reason}")
             self._compiled = None
         return result

@@ -1,10 +1,20 @@
 """Choose where to compute and in what precision, and move things there."""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from ...compiler.errors import HiergenError
+
+T = TypeVar("T")
+
+PRECISION = "HIERGEN_PRECISION"
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}
 
 
 def choose_device() -> torch.device:
@@ -31,13 +41,18 @@ def usable_cores() -> int:
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def choose_precision(device: torch.device) -> torch.dtype:
-    """bf16 where the hardware multiplies it natively. Emulated, it is slower."""
+def choose_precision(device: torch.device, int8: bool = False) -> torch.dtype:
+    """bf16 where the hardware multiplies it natively, since emulated it is slower. On
+    other CPUs int8, for a model that can take it."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
         native = device.type == "cpu" and _cpu_has("avx512_bf16")
-    return torch.bfloat16 if native else torch.float32
+    name = os.environ.get(PRECISION) or ("bf16" if native else "int8")
+    if name not in PRECISIONS:
+        raise HiergenError(f"{PRECISION} is {name!r}. Set it to fp32, bf16 or int8.")
+    can_run = name != "int8" or (int8 and device.type == "cpu")
+    return PRECISIONS[name if can_run else "fp32"]
 
 
 def _cpu_has(instructions: str) -> bool:
@@ -66,7 +81,7 @@ def move_to(
 ) -> nn.Module:
     """Move a model to a device, with the layout and attention that are fast there."""
     for module in model.modules():
-        # This is timm's switch.
+        # This is timm's switch, which the folded models have too.
         if getattr(module, "fused_attn", False):
             vars(module)["fused_attn"] = _has_fast_fused_attention(device, precision)
         if isinstance(module, nn.Conv2d):
@@ -97,3 +112,19 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or (
         isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
     )
+
+
+@dataclass
+class ShrinkingBatch:
+    """A device that is too full for a batch gets ever smaller ones, from then on."""
+
+    size: int
+
+    def run(self, work: Callable[[int], T]) -> T:
+        while True:
+            try:
+                return work(self.size)
+            except RuntimeError as error:
+                if self.size == 1 or not is_out_of_memory(error):
+                    raise
+            self.size //= 2

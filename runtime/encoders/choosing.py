@@ -1,6 +1,7 @@
 """The one place that knows every kind of encoder."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from ...compiler.errors import HiergenError
 from ..examples import Examples
 from ..settings import Training
 from .features import ReadyFeatures
+from .hub import model_file
 from .photos.backbone import (
     DEFAULT_BACKBONE,
     BackboneSpec,
@@ -16,7 +18,7 @@ from .photos.backbone import (
 )
 from .photos.encoder import PhotoEncoder
 from .photos.joint import joint_name
-from .photos.weights import FOLDER, HUB, model_file
+from .photos.weights import FOLDER, HUB
 from .protocol import Encoder, Weights
 from .texts.encoder import TextEncoder
 from .texts.model import DEFAULT_MODEL, SentenceSpec
@@ -30,10 +32,15 @@ def encoder_to_train(examples: Examples, tokens: bool, settings: Training) -> En
         is_plain = not (tokens or settings.finetune or settings.image_size)
         if is_plain and (joint := joint_name(name)):
             return PhotoEncoder(describe_joint(joint))
-        return PhotoEncoder(describe_backbone(name, settings.image_size, tokens=tokens))
+        is_frozen = not (tokens or settings.finetune)
+        spec = describe_backbone(
+            name, settings.image_size, tokens=tokens, early=is_frozen
+        )
+        return PhotoEncoder(replace(spec, int8=is_frozen), None, settings.pooled_only)
     if examples.kind == "texts":
         settings.refuse(
-            ("image_size", "finetune"), f"since {examples.source} holds texts"
+            ("image_size", "pooled_only", "finetune"),
+            f"since {examples.source} holds texts",
         )
         if tokens:
             raise HiergenError(
@@ -41,7 +48,7 @@ def encoder_to_train(examples: Examples, tokens: bool, settings: Training) -> En
             )
         return TextEncoder.of(settings.backbone or DEFAULT_MODEL)
     reason = f"since {examples.source} holds features, and not photos"
-    settings.refuse(("backbone", "image_size", "finetune"), reason)
+    settings.refuse(("backbone", "image_size", "pooled_only", "finetune"), reason)
     return features_for(tokens, examples.inputs.shape[-1], examples.headings)
 
 
@@ -68,7 +75,8 @@ def saved_encoder(
     if "sentence_encoder" in manifest:
         return TextEncoder(SentenceSpec(**manifest["sentence_encoder"]))
     if manifest["backbone"] is not None:
-        return PhotoEncoder(BackboneSpec.from_json(manifest["backbone"]), weights)
+        spec = BackboneSpec.from_json(manifest["backbone"])
+        return PhotoEncoder(spec, weights, manifest["pooled_only"])
     return features_for(tokens, manifest["in_features"], manifest.get("columns", ()))
 
 

@@ -8,12 +8,13 @@ from itertools import chain
 from typing import ClassVar, Protocol
 
 import numpy as np
+import torch
 from tqdm import tqdm
 
 from ...compiler.messages import logger
 from ..compute import distributed
 from ..compute.blocks import gather, slices
-from ..compute.device import choose_device, choose_precision
+from ..compute.device import choose_device
 from ..examples import Examples, Kind
 from .cache import Cache
 from .protocol import UnreadableRows
@@ -42,6 +43,8 @@ class Model(Protocol):
     def blank(self) -> np.ndarray:
         """The features of no rows, which gives their shape and type."""
         ...
+
+    def precision(self, device: torch.device) -> torch.dtype: ...
 
     def keys(self, examples: Examples) -> np.ndarray: ...
 
@@ -77,7 +80,7 @@ def extract(model: Model, examples: Examples) -> np.ndarray:
             copies = [len(lacking[key]) for key in new]
             yield [row for key in new for row in lacking[key]], values.repeat(copies, 0)
 
-    precision = choose_precision(choose_device())
+    precision = model.precision(choose_device())
     with closing(Cache((model.identity, precision))) as cache:
         pieces = chain(cached(cache), computed(cache))
         return gather((len(keys), *blank.shape[1:]), blank.dtype, pieces)

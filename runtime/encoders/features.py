@@ -30,7 +30,7 @@ class ReadyFeatures:
 
     kind: ClassVar[Kind] = "features"
     name = "features"
-    weights = name_reader = None
+    weights = name_reader = narrower = None
 
     @property
     def identity(self) -> object:

@@ -74,6 +74,11 @@ class Encoder(Protocol):
     @property
     def name_reader(self) -> NameReader | None: ...
 
+    @property
+    def narrower(self) -> "Encoder | None":
+        """One that gives only the first of these features, if the rest are optional."""
+        ...
+
     def tokens(self, inputs: np.ndarray) -> np.ndarray | None:
         """An array of token ids for each row, if rows have words."""
         ...

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from ...compiler.errors import HiergenError
-from .texts.model import SentenceModel
+from .texts.model import load_library
 
 
 def sentence_vectors(model: str, texts: Sequence[str]) -> np.ndarray:
     """[texts, width], or NaN for a text of which the model knows no token."""
-    encoder = SentenceModel(model).library
+    encoder = load_library(str(Path(model).expanduser()))
     vectors = encoder.encode(list(texts), batch_size=256, show_progress_bar=False)
     # A static embedding has a tokenizer of another library, and gives zeros instead.
     if hasattr(tokenizer := encoder.tokenizer, "batch_decode"):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ...compiler.errors import HiergenError
 from ...compiler.files import refuse_to_overwrite, replacing
+from ...compiler.wording import first_line
 from ..compute.torch_state import own_torch_state
 from ..heads import STATUSES, Head
 from ..run.run import Run, load
@@ -157,8 +158,7 @@ def _explaining(output: Path, format: str) -> Iterator[None]:
     except (HiergenError, OSError):
         raise
     except Exception as error:  # Each exporter has errors of its own.
-        cause = error.__cause__ or error
-        reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
+        reason = first_line(error.__cause__ or error)
         raise HiergenError(
             f"{output} was not written: the {format} exporter failed on this model "
             f"({reason:.300}). Try another --format, or --head-only."

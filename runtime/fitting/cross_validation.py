@@ -20,6 +20,8 @@ from .splits import Fold, find_groups, make_folds, rows_to_score
 
 Model = TypeVar("Model")
 
+NEARLY_ALL = 0.98
+
 
 def choose_folds(
     tree: Tree,
@@ -73,6 +75,14 @@ class CrossValidation(Generic[Model]):
         )
 
     def on_all_rows(self) -> Model:
-        if self.validation is None or self.latest is None:
+        if self.latest is None or not (self.validation or self._saw_nearly_all()):
             return self.train(np.arange(len(self.examples)))
         return self.latest
+
+    def _saw_nearly_all(self) -> bool:
+        """Whether the only fold left out too little to be worth another fit."""
+        targets = self.examples.targets
+        seen = np.bincount(targets[self.folds[0].train], minlength=len(self.tree))
+        every = np.bincount(targets, minlength=len(self.tree))
+        is_most = seen.sum() >= NEARLY_ALL * len(targets) and (2 * seen >= every).all()
+        return len(self.folds) == 1 and bool(is_most)

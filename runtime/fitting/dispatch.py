@@ -29,7 +29,8 @@ class Recipe(NamedTuple):
     """For fine-tuning."""
 
 
-def recipe_for(blueprint: Blueprint) -> Recipe:
+def recipe_for(blueprint: Blueprint, has_words: bool = False) -> Recipe:
+    """`has_words` says that the classes' names, or the rows' words, can be read."""
     # The papers' recipes are built from the parts in this package.
     from ..papers import attention, fitting, schedules
 
@@ -37,7 +38,7 @@ def recipe_for(blueprint: Blueprint) -> Recipe:
         return Recipe(fitting.fit_paper, schedules.PaperSchedule)
     if blueprint.reads_tokens:
         return Recipe(attention.fit_attention, schedules.AttentionSchedule)
-    return Recipe(fit_ensemble, Schedule)
+    return Recipe(fit_named if has_words else fit_ensemble, Schedule)
 
 
 @own_torch_state()
@@ -56,10 +57,9 @@ def fit(
     if settings.names is None:
         _warn_of_missing_classes(blueprint.tree, examples.targets)
     with deterministic(settings.device or choose_device()):
-        recipe = recipe_for(blueprint).fit
-        if recipe is fit_ensemble and (settings.names or examples.tokens is not None):
-            recipe = fit_named
-        fitted = recipe(blueprint, examples, validation, settings)
+        has_words = settings.names is not None or examples.tokens is not None
+        recipe = recipe_for(blueprint, has_words)
+        fitted = recipe.fit(blueprint, examples, validation, settings)
     counts = {"rows": len(examples), "held_out_rows": len(fitted.held_out)}
     return replace(fitted, record={"seed": settings.seed} | counts | fitted.record)
 

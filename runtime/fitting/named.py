@@ -4,7 +4,9 @@ The names are a member, the direct path only corrects what they say, and so a cl
 needs no row. For texts, the exact words are one more member.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,16 +18,24 @@ from ..calibration.stacking import stack
 from ..class_counts import class_counts
 from ..compute.blocks import to_tensor
 from ..examples import Examples
-from ..heads import Head
-from .ensemble import SHRINKAGES, Ensemble, Members
+from .ensemble import (
+    DIRECT,
+    DISCRIMINANT,
+    SHRINKAGES,
+    Ensemble,
+    Member,
+    Members,
+    Shares,
+)
 from .members.words import fit_words
 from .result import FitSettings, Fitted
 from .weighing import PULL, weighted_sum
 
+NAMES, WORDS = Member("names"), Member("words")
 # Each member's weight until held-out rows say otherwise. LDA's has no natural unit.
 PENALTIES = {3.0: 0.3, 30.0: 0.5}
 SOLE_PENALTY = {10.0: 0.8}
-NAMES, WORDS = 0.1, 0.5
+NAMES_WEIGHT, WORDS_WEIGHT = 0.1, 0.5
 # The rows that a class's name counts for in the prior.
 SMOOTHINGS = (0.5, 2.0, 8.0, 32.0)
 
@@ -41,60 +51,59 @@ def fit_named(
 
 
 class _Named(Ensemble):
-    def __init__(
-        self,
-        blueprint: Blueprint,
-        examples: Examples,
-        validation: Examples | None,
-        settings: FitSettings,
-    ) -> None:
-        super().__init__(blueprint, examples, validation, settings)
-        self.penalties = PENALTIES if len(self.penalties) > 1 else SOLE_PENALTY
-        self.optional, self.name_rows = [], None
-        self.has_words = examples.tokens is not None
-        vectors = torch.zeros(self.tree.class_count, examples.features.shape[1])
-        if names := settings.names:
-            length = (
-                to_tensor(examples.features[:1000]).norm(dim=1).mean().clamp(min=1e-9)
-            )
-            vectors, self.name_rows = names.vectors * names.scale / length, names.rows
-            self.offset.zero_()
-        self.by_names = vectors.T.to(self.features.device)
-        self.has_names = settings.names is not None
+    def line_up(self) -> Shares:
+        penalties = SOLE_PENALTY if self.is_large else PENALTIES
+        shares = {Member(DISCRIMINANT, one): 0.0 for one in SHRINKAGES}
+        shares |= {Member(DIRECT, one): penalties[one] for one in penalties}
+        words = {} if self.examples.tokens is None else {WORDS: WORDS_WEIGHT}
+        return shares | {NAMES: NAMES_WEIGHT} | words
 
-    @property
-    def shares(self) -> np.ndarray:
-        own = [NAMES, WORDS][: 1 + self.has_words]
-        return np.array([0.0] * len(SHRINKAGES) + [*self.penalties.values(), *own])
+    @cached_property
+    def offset(self) -> Tensor:
+        """With its name, a class without a row needs no handicap."""
+        return super().offset * (self.settings.names is None)
 
-    @property
-    def names(self) -> list[str]:
-        return [*super().names, *["names", "words"][: 1 + self.has_words]]
+    @cached_property
+    def by_names(self) -> Tensor:
+        features, names = self.examples.features, self.settings.names
+        vectors = torch.zeros(self.tree.class_count, features.shape[1])
+        if names:
+            length = to_tensor(features[:1000]).norm(dim=1).mean().clamp(min=1e-9)
+            vectors = names.vectors * names.scale / length
+        return vectors.T.to(self.features.device)
+
+    def tries_gated_path(self, landmarks_gain: float) -> bool:
+        return False
 
     def fit_members(self, rows: np.ndarray) -> Members:
-        members = super().fit_members(rows)
-        if (tokens := self.examples.tokens) is None:
+        members, names = super().fit_members(rows), self.settings.names
+        if WORDS not in self.shares or (tokens := self.examples.tokens) is None:
             return members
         own = members.task.examples
         parts = [(own.targets[rows], own.weights_of(rows), tokens[rows])]
-        if (named := self.name_rows) is not None and named.tokens is not None:
+        if names and (named := names.rows) is not None and named.tokens is not None:
             parts.append((named.targets, named.weights_of(), named.tokens))
         targets, weights, tokens = map(np.concatenate, zip(*parts, strict=True))
         joined = Examples(targets=targets, weights=weights, tokens=tokens)
-        return replace(
-            members, words=fit_words(self.tree, self.head, joined, self.seed)
-        )
+        members.models[WORDS] = fit_words(self.tree, self.head, joined, self.seed)
+        return members
 
-    def logits(self, members: Members, source: np.ndarray, rows: np.ndarray) -> Tensor:
-        linear = super().logits(members, source, rows)
-        more = [members.task.by_names(source[rows])]
-        linear[len(SHRINKAGES) :] += more[0]
+    def logits_of(
+        self, member: Member, members: Members, source: np.ndarray, rows: np.ndarray
+    ) -> Tensor:
         tokens = (self.validation or self.examples).tokens
-        if members.words is not None and tokens is not None:
-            more.append(members.words.logits(tokens[rows]).to(linear))
-        return torch.cat((linear, torch.stack(more)))
+        if member == WORDS and tokens is not None:
+            return members.models[WORDS].logits(tokens[rows]).to(self.offset)
+        if member == NAMES:
+            return members.task.by_names(source[rows])
+        logits = super().logits_of(member, members, source, rows)
+        if member.kind == DIRECT:
+            logits += members.task.by_names(source[rows])
+        return logits
 
-    def weigh(self, held: HeldOut) -> tuple[np.ndarray, np.ndarray, HeldOut]:
+    def weigh(
+        self, held: HeldOut, shares: Shares
+    ) -> tuple[np.ndarray, np.ndarray, HeldOut]:
         """With the rows as they come, since a name weighs most where rows are few."""
         held = replace(held, unseen=self._beyond_need(held))
         rows = held.loss_weights(balanced=False)
@@ -108,29 +117,42 @@ class _Named(Ensemble):
             .cpu()
             .numpy()
         )
-        pull = PULL * (spread / spread[len(SHRINKAGES)]) ** 2
-        offset = self.offset + self._log_prior(held, SMOOTHINGS[1])
+        unit = spread[[member.kind for member in shares].index(DIRECT)]
         weights = stack(
             self.head,
             held.logits,
             held.targets,
             rows,
-            start=self.shares,
-            offset=offset,
-            pull=pull,
+            start=np.array([*shares.values()]),
+            offset=self.offset + self._log_prior(held, SMOOTHINGS[1]),
+            pull=PULL * (spread / unit) ** 2,
         )
         logits = weighted_sum(held.logits, weights) + self.offset
-        if self.has_names:
-            losses = {
-                one: float(
-                    self.head.loss(
-                        logits + self._log_prior(held, one), held.targets, rows
-                    )
-                )
-                for one in (SMOOTHINGS if rows.any() else SMOOTHINGS[:1])
-            }
-            self.counts = self.counts + min(losses, key=losses.__getitem__)
         return weights, weights, replace(held, logits=logits)
+
+    def finish(
+        self, fitted: Fitted, members: Members, weights: Mapping[Member, float]
+    ) -> Fitted:
+        share = sum(
+            w for one, w in weights.items() if one == NAMES or one.kind == DIRECT
+        )
+        fitted.head.layers("input")[0].weight += share * self.by_names.T.cpu()
+        words = (
+            members.models[WORDS].scaled(weights[WORDS]) if WORDS in weights else None
+        )
+        counts = self.counts + self._smoothing(fitted.held_out.to(self.offset.device))
+        return replace(fitted, words=words, class_counts=counts)
+
+    def _smoothing(self, held: HeldOut) -> float:
+        rows = held.loss_weights(balanced=False)
+        if self.settings.names is None or not rows.any():
+            return SMOOTHINGS[0] * (self.settings.names is not None)
+
+        def loss(smoothing: float) -> float:
+            logits = held.logits + self._log_prior(held, smoothing)
+            return float(self.head.loss(logits, held.targets, rows))
+
+        return min(SMOOTHINGS, key=loss)
 
     def _log_prior(self, held: HeldOut, smoothing: float) -> Tensor:
         """[rows, classes]. A training row must not count towards its own class."""
@@ -146,16 +168,9 @@ class _Named(Ensemble):
     def _beyond_need(self, held: HeldOut) -> Tensor | None:
         """A row that is alone in its class stands for a class with no row. More of them
         than there are such classes would make the names seem all that counts."""
-        if held.unseen is None or not self.has_names:
+        if held.unseen is None or self.settings.names is None:
             return held.unseen
         counts = class_counts(self.tree, self.examples.targets)
         share = (counts == 0).sum() / max(1, (counts == 1).sum())
         draws = np.random.default_rng(self.seed).random(len(held))
         return held.unseen & torch.from_numpy(draws >= share).to(held.unseen.device)
-
-    def assemble(self, members: Members, weights: np.ndarray) -> Head:
-        head = super().assemble(members, weights)
-        assert self.by_names is not None
-        share = weights[len(SHRINKAGES) : len(members.linear) + 1].sum()
-        head.layers("input")[0].weight += float(share) * self.by_names.T.cpu()
-        return head

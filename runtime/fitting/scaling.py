@@ -93,6 +93,12 @@ class Features:
         """Such rows on the device, in single precision but not scaled."""
         return upload(to_tensor(values).numpy(), self.device)
 
+    def applied(self, affine: Affine, source: np.ndarray, rows: np.ndarray) -> Tensor:
+        """On the CPU, what a map of scaled features gives for some raw rows."""
+        source = pooled(source)
+        every = blocks(rows, max(source.shape[1], len(affine.bias)))
+        return torch.cat([affine(self.scale(source[block])).cpu() for block in every])
+
     def mapped(self, matrix: Tensor) -> "Features":
         """These features, multiplied by a square matrix."""
         mapped = copy.copy(self)

@@ -56,7 +56,10 @@ def fit_attention(
 
     flat = Blueprint(blueprint.tree, "flat")
     linear = fit_ensemble(
-        flat, pooled(examples), validation and pooled(validation), settings
+        flat,
+        pooled(examples),
+        validation and pooled(validation),
+        replace(settings, landmarks=False),
     )
     tokens = Tokens(examples.features, settings.device or choose_device())
     validating = CrossValidation(
@@ -73,9 +76,9 @@ def fit_attention(
         attended.append(part.logits)
         path = torch.cat(attended)
         direct = linear.held_out.select(torch.arange(len(linear.held_out)) < len(path))
-        best, gains = try_path(linear.head, direct, path)
+        best, gain = try_path(linear.head, direct, path)
         # The first fold is the path's trial.
-        if not (helps := helps or gains):
+        if not (helps := helps or gain > 0):
             break
         weights, pair = best, torch.stack((direct.logits, path))
         held_out = replace(direct, logits=weighted_sum(pair, weights))

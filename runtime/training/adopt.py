@@ -33,7 +33,7 @@ from ..encoders.photos.classifier import pretrained_classifier
 from ..encoders.photos.encoder import PhotoEncoder
 from ..encoders.protocol import Encoder
 from ..fitting.members.words import fit_words
-from ..fitting.named import WORDS
+from ..fitting.named import WORDS_WEIGHT
 from ..heads import Head, build_head
 from ..run.format import check_destination
 from ..run.run import Run, column_record
@@ -126,7 +126,7 @@ def _from_names(
     words = (
         None
         if names.rows is None
-        else fit_words(tree, head, names.rows, 0).scaled(WORDS)
+        else fit_words(tree, head, names.rows, 0).scaled(WORDS_WEIGHT)
     )
     # Words and features both read the same names, so their evidence overlaps.
     head.temperature.fill_(1 if words is None else 1.25)

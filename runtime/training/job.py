@@ -31,6 +31,7 @@ from ..encoders.protocol import Encoder, encoded
 from ..examples import Examples
 from ..fitting.dispatch import fit
 from ..fitting.result import FitSettings, Fitted
+from ..fitting.widths import is_wider_better
 from ..papers import needs
 from ..settings import Data, Training
 from .copies import merge_copies
@@ -70,6 +71,21 @@ class Job:
             reserved=self.reserved and encode(self.reserved),
         )
 
+    def with_useful_features(self) -> Self:
+        """Without an encoder's optional features, unless held-out rows gain by them."""
+        narrower, rows = self.encoder.narrower, self.training
+        if narrower is None:
+            return self
+        width, tree = narrower.shape[-1] or 0, self.blueprint.tree
+        if is_wider_better(tree, rows, self.validation, width, self.settings.seed):
+            return self
+        parts = {
+            name: replace(part, features=part.features[:, :width])
+            for name in ("training", "validation", "reserved")
+            if (part := getattr(self, name))
+        }
+        return replace(self, encoder=narrower, **parts)
+
     def fit(self, examples: Examples, validation: Examples | None) -> Fitted:
         classes, settings = self.blueprint.tree.class_count, self.settings
         log.info(
@@ -107,7 +123,7 @@ class Job:
                 settings.label_vectors,
                 tuning,
             ]
-            choices += [self.descriptions, self.may_be_flat]
+            choices += [self.descriptions, self.may_be_flat, self.encoder.shape]
             data.append(self.reserved)
         digest = hashlib.sha256(repr(choices).encode())
         for rows in filter(None, data):
@@ -142,6 +158,10 @@ def prepare_job(
         labels = dict.fromkeys(rows.labels)
     needs.check_options(options.shape, settings)
     encoder = encoder_to_train(rows, options.shape.head == "sgca", settings)
+    # Whoever trains on a generated head wants weights that it can load.
+    is_for_own_model = hierarchy.tree is not None
+    if options.shape.paper or is_for_own_model:
+        encoder = encoder.narrower or encoder
     # The papers' recipes are as they were published, and read no names.
     reads_names = not options.shape.paper and encoder.name_reader is not None
     blueprint = plan_ontology(
@@ -175,10 +195,8 @@ def prepare_job(
         label_map=label_map,
         calibration=CalibrationSettings(settings.accuracy, settings.prior, background),
         label_vectors=vectors,
-        # Whoever trains on a generated head wants weights that it can load.
         may_be_flat=options.shape.may_be_flat
-        and not settings.finetune
-        and hierarchy.tree is None,
+        and not (settings.finetune or is_for_own_model),
         descriptions=hierarchy.descriptions if reads_names else None,
     )
 

@@ -62,6 +62,7 @@ def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
     if tuned := tuning and best_model(job, tuning):
         job, fitted = tuned
     else:
+        job = job.with_useful_features()
         fitted = job.fit(job.training, job.validation)
         job = replace(job, blueprint=fitted.blueprint or job.blueprint)
     blueprint, head, seed = job.blueprint, fitted.head, job.settings.seed

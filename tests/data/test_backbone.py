@@ -57,7 +57,7 @@ def error(found, expected):
 @pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("model", ["test_vit", "test_vit3", "test_resnet"])
 def test_features_are_those_of_timm(tmp_path, photos, monkeypatch, model, precision):
-    monkeypatch.setattr(inference, "choose_precision", lambda device: precision)
+    monkeypatch.setattr(inference, "choose_precision", lambda *_: precision)
     name = tiny_backbone(tmp_path, model, classes=5)
     expected = timm_features(name, photos)
     for _ in ("built", "cached"):
@@ -80,8 +80,8 @@ def test_features_on_cuda(tmp_path, photos, model, compile, caplog):
 def test_a_standard_vit_is_folded_exactly(tmp_path, variant, tokens):
     name = tiny_backbone(tmp_path, init_values=0.1, **variant)
     backbone = Backbone(describe_backbone(name, tokens=tokens))
-    folded = FoldedViT(fold_vit(backbone, torch.float32), tokens)
-    for folded.fused_attn in (True, False):
+    folded = FoldedViT(fold_vit(backbone, torch.float32), backbone.spec)
+    for folded.attention.fused_attn in (True, False):
         torch.testing.assert_close(folded(PIXELS), backbone(PIXELS), atol=1e-4, rtol=0)
 
 

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from tiny_photos import cached_features, infer, tiny_backbone, write_photos
 
 import hiergen
 from hiergen.runtime.compute import blocks
-from hiergen.runtime.encoders import cache, extraction
+from hiergen.runtime.encoders import cache
 from hiergen.runtime.encoders.photos import inference, keys
 from hiergen.runtime.encoders.photos.backbone import describe_backbone
 from hiergen.runtime.encoders.protocol import UnreadableRows
@@ -229,8 +228,8 @@ def test_features_larger_than_the_cache_are_whole(photos, spec, monkeypatch):
 
 
 def test_each_precision_has_its_own_features(photos, spec, decoded, monkeypatch):
-    for precision in (torch.float32, torch.bfloat16, torch.float32):
-        monkeypatch.setattr(extraction, "choose_precision", lambda _, p=precision: p)
+    for precision in ("fp32", "bf16", "fp32"):
+        monkeypatch.setenv("HIERGEN_PRECISION", precision)
         cached_features(photos, spec)
     assert len(decoded) == 2 * len(photos)
 

@@ -118,7 +118,7 @@ def test_a_full_gpu_gets_smaller_batches(tmp_path):
         found = next(encoder.batches(photos)).values
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert encoder._batch_size < len(photos)
+    assert encoder._batch.size < len(photos)
     np.testing.assert_allclose(found, expected, atol=0.02 * np.abs(expected).max())
 
 

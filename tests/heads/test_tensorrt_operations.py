@@ -1,5 +1,6 @@
 """Inference needs only operations that TensorRT converts with a dynamic batch."""
 
+import pytest
 import torch
 from small_heads import BLUEPRINTS, WIDTH, every_head, inputs_for
 
@@ -53,11 +54,12 @@ def unconvertible(head, inputs):
 
 
 @every_head
-def test_every_operation_converts(blueprint):
+@pytest.mark.parametrize("is_table", [False, True])
+def test_every_operation_converts(blueprint, is_table):
     head, tree = build_head(blueprint, WIDTH), blueprint.tree
     head.guard.load_state_dict(random_guard(len(tree), tree.root, WIDTH, kind=2))
     if hasattr(head, "landmarks"):
-        head.landmarks.load_state_dict(random_landmarks(tree.root, WIDTH))
+        head.landmarks.load_state_dict(random_landmarks(tree.root, WIDTH, is_table))
 
     assert unconvertible(head, inputs_for(blueprint)) == set()
 

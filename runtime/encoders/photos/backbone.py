@@ -11,9 +11,11 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ....compiler.errors import HiergenError
 from ....compiler.files import replacing
+from ....compiler.wording import first_line
 from ...compute.torch_state import seeded
 from ..cache import backbone_path
 from ..protocol import Weights, hash_weights
@@ -34,15 +36,26 @@ class BackboneSpec:
     preprocessing: Preprocessing
     weight_hash: str
     width: int
+    """Of the pooled features."""
     tokens: int = 0
     """Tokens for each photo, the pooled one first. 0 means pooled features alone."""
     finetuned: bool = False
     """The weights are a run's own, and not the published ones."""
+    early_block: int = 0
+    early_width: int = 0
+    """Of the mean over the photo of that block's output, which follows the pooled
+    features. Early blocks keep the colour and texture that the last one ignores."""
+    int8: bool = False
+    """Whether it may run in int8. The run's calibration has then allowed for that."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one photo's features."""
-        return (self.tokens, self.width) if self.tokens else (self.width,)
+        return (
+            (self.tokens, self.width)
+            if self.tokens
+            else (self.width + self.early_width,)
+        )
 
     @property
     def dtype(self) -> np.dtype:
@@ -59,6 +72,9 @@ class BackboneSpec:
             for key, value in record["preprocessing"].items()
         }
         return cls(**{**record, "preprocessing": Preprocessing(**fields)})
+
+    def pooled_only(self) -> Self:
+        return replace(self, early_block=0, early_width=0)
 
     def with_weights(self, weights: Weights) -> Self:
         """The spec of this backbone once fine-tuned to `weights`."""
@@ -97,12 +113,22 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = self.normalise(pixels)
+        if self.spec.early_width:
+            return _with_early(self.model, images, self.spec.early_block)
         return _tokens(self.model, images) if self.with_tokens else self.model(images)
 
 
 def as_pixels(crops: Tensor) -> Tensor:
     """A Backbone's input from uint8 crops. In memory it stays channels last."""
     return crops.permute(0, 3, 1, 2).float().div_(255)
+
+
+def sample_pixels(size: tuple[int, int]) -> Tensor:
+    """Two real photos. To a backbone all noise looks alike, and hides its faults."""
+    from sklearn.datasets import load_sample_images
+
+    photos = as_pixels(torch.tensor(np.array(load_sample_images()["images"])))
+    return functional.interpolate(photos, size, mode="bilinear", antialias=True)
 
 
 def _tokens(model: Any, images: Tensor) -> Tensor:
@@ -112,8 +138,17 @@ def _tokens(model: Any, images: Tensor) -> Tensor:
     return torch.cat([pooled.unsqueeze(1), patches], dim=1)
 
 
+def _with_early(model: Any, images: Tensor, block: int) -> Tensor:
+    last, (early,) = model.forward_intermediates(images, indices=[block])
+    return torch.cat((model.forward_head(last), early.float().mean((2, 3))), 1)
+
+
 def describe_backbone(
-    name: str = DEFAULT_BACKBONE, image_size: int | None = None, *, tokens: bool = False
+    name: str = DEFAULT_BACKBONE,
+    image_size: int | None = None,
+    *,
+    tokens: bool = False,
+    early: bool = False,
 ) -> BackboneSpec:
     """The spec of a pretrained model, whose weights are downloaded if need be.
 
@@ -121,11 +156,18 @@ def describe_backbone(
     """
     pretrained = find_pretrained(name)
     weight_hash = pretrained.hash()
-    question = (pretrained.name, weight_hash, image_size, tokens, version("timm"))
+    question = (
+        pretrained.name,
+        weight_hash,
+        image_size,
+        tokens,
+        early,
+        version("timm"),
+    )
     path = backbone_path(question).with_suffix(".json")
     with suppress(OSError, ValueError, KeyError, TypeError):
         return BackboneSpec.from_json(json.loads(path.read_bytes()))
-    spec = _measure(pretrained.name, weight_hash, image_size, tokens)
+    spec = _measure(pretrained.name, weight_hash, image_size, tokens, early)
     with suppress(HiergenError), replacing(path) as scratch:
         scratch.write_text(json.dumps(spec.to_json()))
     return spec
@@ -141,7 +183,7 @@ def describe_joint(name: str) -> BackboneSpec:
 
 
 def _measure(
-    name: str, weight_hash: str, side: int | None, tokens: bool
+    name: str, weight_hash: str, side: int | None, tokens: bool, early: bool
 ) -> BackboneSpec:
     config = _timm_config(name)[1]
     side = side or (DINOV2_SIZE if "dinov2" in config["architecture"] else None)
@@ -172,7 +214,22 @@ def _measure(
             f"{name} does not give tokens, which this head attends to. Choose a "
             f"vision transformer as --backbone, such as {DEFAULT_BACKBONE}."
         ) from error
-    return BackboneSpec(name, preprocessing, weight_hash, width, count)
+    spec = BackboneSpec(name, preprocessing, weight_hash, width, count)
+    return _with_early_block(spec, model) if early else spec
+
+
+@torch.inference_mode()
+def _with_early_block(spec: BackboneSpec, model: Any) -> BackboneSpec:
+    """A quarter of the way in, if the model gives that beside its own features."""
+    with seeded(0), suppress(AttributeError, RuntimeError, TypeError, ValueError):
+        images = torch.randn(1, 3, *spec.preprocessing.size)
+        block = (len(model.feature_info) - 1) // 4
+        both = _with_early(model, images, block)
+        if both[:, : spec.width].allclose(model(images), atol=1e-4):
+            return replace(
+                spec, early_block=block, early_width=both.shape[1] - spec.width
+            )
+    return spec
 
 
 def verify_weights(spec: BackboneSpec, weights: Weights | None) -> Pretrained | None:
@@ -242,5 +299,5 @@ def create_model(
                 raise
             raise HiergenError(
                 f"{pretrained.weights}: timm cannot load these weights into {name}: "
-                f"{str(error).splitlines()[0]}\nDelete the file and fetch it again."
+                f"{first_line(error)}\nDelete the file and fetch it again."
             ) from error

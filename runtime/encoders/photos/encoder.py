@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from PIL import Image
 from torch.nn import functional
 
 from ....compiler.wording import last_two_steps
+from ...compute.device import choose_precision
 from ...compute.torch_state import seeded
 from ...examples import Examples, Kind, objects
 from ..extraction import Batch, extract, reported
@@ -33,6 +34,8 @@ class PhotoEncoder:
     spec: BackboneSpec
     weights: Weights | None = field(default=None, repr=False)
     """Those of a fine-tuned backbone."""
+    pooled_only: bool = False
+    """The early features are then still computed, so that one cache serves both."""
     _ready: dict[bool, Inference] = field(default_factory=dict, init=False, repr=False)
 
     kind: ClassVar[Kind] = "photos"
@@ -44,7 +47,7 @@ class PhotoEncoder:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.spec.shape
+        return self._kept.shape
 
     @property
     def identity(self) -> object:
@@ -53,6 +56,17 @@ class PhotoEncoder:
     @property
     def blank(self) -> np.ndarray:
         return np.empty((0, *self.spec.shape), self.spec.dtype)
+
+    @property
+    def narrower(self) -> Self | None:
+        return replace(self, pooled_only=True) if self._kept.early_width else None
+
+    @property
+    def _kept(self) -> BackboneSpec:
+        return self.spec.pooled_only() if self.pooled_only else self.spec
+
+    def precision(self, device: torch.device) -> torch.dtype:
+        return choose_precision(device, self.spec.int8)
 
     def keys(self, examples: Examples) -> np.ndarray:
         return photo_keys(examples.inputs)
@@ -68,13 +82,14 @@ class PhotoEncoder:
         return None
 
     def encode(self, examples: Examples) -> np.ndarray:
-        return extract(self, examples)
+        return extract(self, examples)[..., : self.shape[-1]]
 
     def stream(
         self, examples: Examples, compile: bool = False
     ) -> Iterator[tuple[Sequence[int], np.ndarray]]:
         batches = self.batches(examples.inputs, compile)
-        return reported(batches, len(examples), self.kind)
+        for rows, features in reported(batches, len(examples), self.kind):
+            yield rows, features[..., : self.shape[-1]]
 
     def batches(self, inputs: np.ndarray, compile: bool = False) -> Iterator[Batch]:
         # Built on first use and kept, since that takes far longer than a photo.
@@ -107,7 +122,7 @@ class PhotoEncoder:
         return Preview(last_two_steps(examples.inputs[row]), jpeg.getvalue())
 
     def front(self, head_only: bool) -> Front:
-        spec = self.spec
+        spec = self._kept
         steps = asdict(spec.preprocessing) | {"channels": "RGB", "range": [0, 1]}
         if head_only:
             name = (
@@ -116,6 +131,7 @@ class PhotoEncoder:
                 else spec.name
             )
             notes = steps | {"backbone": name, "finetuned": spec.finetuned}
+            notes |= {"early_block": spec.early_block} if spec.early_width else {}
             return replace(ReadyFeatures(spec.shape).front(head_only), notes=notes)
         mean, _ = steps.pop("mean"), steps.pop("std")
         steps |= {"border": mean} if steps["crop_mode"] == "border" else {}
@@ -126,4 +142,4 @@ class PhotoEncoder:
         return Front(Backbone(spec, self.weights), "pixels", (3, *size), samples, steps)
 
     def to_json(self) -> dict[str, Any]:
-        return {"backbone": self.spec.to_json()}
+        return {"backbone": self.spec.to_json(), "pooled_only": self.pooled_only}

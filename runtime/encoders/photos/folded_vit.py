@@ -2,9 +2,8 @@
 
 The affine part of each layer norm, the attention's scale and the layer scales are
 folded into the linear layers beside them. The residual stream stays in fp32. For pooled
-features the last block computes the class token alone. The result is a few tensors,
-which load from the cache without importing timm, and that halves the start-up time.
-`python -m benchmarks.choices backbone` measures both gains.
+features the last block computes the class token alone.
+`python -m benchmarks.choices backbone` measures the gain.
 """
 
 from collections.abc import Mapping
@@ -14,7 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .backbone import Backbone
+from ...compute.int8 import is_faithful
+from ..folded import Attention, Tensors, in_precision, linear
+from .backbone import Backbone, BackboneSpec, sample_pixels
 
 LAYERS = ("query", "key_value", "project", "expand", "contract")
 
@@ -29,19 +30,20 @@ class FoldedViT(nn.Module):
     norm_weight: Tensor
     norm_bias: Tensor
 
-    def __init__(self, tensors: Mapping[str, Tensor], with_tokens: bool) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor], spec: BackboneSpec) -> None:
         super().__init__()
-        self.with_tokens = with_tokens
-        depth, self.heads, self.patch, self.prefix = tensors["sizes"].tolist()
+        self.with_tokens = spec.tokens > 0
+        self.early_block = spec.early_block if spec.early_width else None
+        depth, heads, self.patch, self.prefix = tensors["sizes"].tolist()
         self.eps = float(tensors["eps"])
         for name in ("mean", "std", "offset", "norm_weight", "norm_bias"):
             self.register_buffer(name, tensors[name])
-        self.embed = _Linear(tensors, "embed")
+        self.embed = linear(tensors, "embed")
         self.blocks = nn.ModuleList(
-            nn.ModuleDict({name: _Linear(tensors, f"{i}.{name}") for name in LAYERS})
+            nn.ModuleDict({name: linear(tensors, f"{i}.{name}") for name in LAYERS})
             for i in range(depth)
         )
-        self.fused_attn = True
+        self.attention = Attention(heads)
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = (pixels - self.mean) / self.std
@@ -50,73 +52,54 @@ class FoldedViT(nn.Module):
         )
         patches = patches.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
         x = functional.pad(self.embed(patches), (0, 0, self.prefix, 0)) + self.offset
+        early = []
         for index, block in enumerate(self.blocks):
-            x = self._block(
-                block, x, index == len(self.blocks) - 1 and not self.with_tokens
-            )
+            is_last = index == len(self.blocks) - 1
+            x = self._block(block, x, is_last and not self.with_tokens)
+            if index == self.early_block:
+                early.append(x[:, self.prefix :].mean(1))
         x = functional.layer_norm(
             x, x.shape[-1:], self.norm_weight, self.norm_bias, self.eps
         )
         if self.with_tokens:
             return torch.cat([x[:, :1], x[:, self.prefix :]], dim=1)
-        return x[:, 0]
+        return torch.cat([x[:, 0], *early], dim=1)
 
     def _block(self, block: Any, x: Tensor, class_token_only: bool) -> Tensor:
         normed = self._standardise(x)
-        key, value = self._by_head(block["key_value"](normed), 2)
+        key, value = block["key_value"](normed).chunk(2, 2)
         if class_token_only:
             x, normed = x[:, :1], normed[:, :1]
-        (query,) = self._by_head(block["query"](normed), 1)
-        if self.fused_attn:
-            mixed = functional.scaled_dot_product_attention(query, key, value, scale=1)
-        else:
-            mixed = (query @ key.mT).softmax(dim=-1) @ value
-        x = x + block["project"](mixed.transpose(1, 2).flatten(2))
+        x = x + block["project"](self.attention(block["query"](normed), key, value))
         hidden = functional.gelu(block["expand"](self._standardise(x)))
         return x.add_(block["contract"](hidden))
 
     def _standardise(self, x: Tensor) -> Tensor:
         x = functional.layer_norm(x, x.shape[-1:], eps=self.eps)
-        return x.to(self.embed.weight.dtype)
-
-    def _by_head(self, x: Tensor, parts: int) -> tuple[Tensor, ...]:
-        """[batch, tokens, parts x width] -> each part as [batch, heads, tokens, -1]."""
-        return x.unflatten(2, (parts, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
-
-
-class _Linear(nn.Module):
-    weight: Tensor
-    bias: Tensor
-
-    def __init__(self, tensors: Mapping[str, Tensor], name: str) -> None:
-        super().__init__()
-        self.register_buffer("weight", tensors[f"{name}.weight"])
-        self.register_buffer("bias", tensors[f"{name}.bias"])
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x.to(self.weight.dtype).contiguous()
-        return functional.linear(x, self.weight, self.bias)
+        return x.to(self.embed.get_buffer("weight").dtype)
 
 
 @torch.no_grad()
-def fold_vit(backbone: Backbone, precision: torch.dtype) -> dict[str, Tensor] | None:
+def fold_vit(backbone: Backbone, precision: torch.dtype) -> Tensors | None:
     """The tensors of a FoldedViT, or None if it would compute another function."""
-    size = backbone.spec.preprocessing.size
-    pixels = torch.rand(1, 3, *size, generator=torch.Generator().manual_seed(0))
+    spec = backbone.spec
     # timm has many variants of the ViT. Comparing outputs rules out all the others,
     # those of later releases too, where a list of their options would go stale.
     try:
         tensors = _fold(backbone)
-        folded = FoldedViT(tensors, backbone.with_tokens)(pixels)
+        pixels = sample_pixels(spec.preprocessing.size)
+        folded = FoldedViT(tensors, spec)(pixels)
     except (AttributeError, RuntimeError, TypeError, ValueError):
         return None
     exact = backbone(pixels)
     if folded.shape != exact.shape or not (folded - exact).norm() < 1e-4 * exact.norm():
         return None
-    return {
-        name: (tensor.to(precision) if "." in name else tensor).contiguous()
-        for name, tensor in tensors.items()
-    }
+    rounded = in_precision(tensors, precision)
+    if precision == torch.int8 and not is_faithful(
+        FoldedViT(rounded, spec)(pixels), exact
+    ):
+        return tensors
+    return rounded
 
 
 def _fold(backbone: Backbone) -> dict[str, Tensor]:

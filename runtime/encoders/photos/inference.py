@@ -4,33 +4,30 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from ....compiler.errors import HiergenError
-from ....compiler.files import replacing
 from ....compiler.messages import logger
 from ...compute.compiling import Compiled
 from ...compute.device import (
+    ShrinkingBatch,
     choose_device,
     choose_precision,
-    is_out_of_memory,
     mixed_precision,
     move_to,
     usable_cores,
 )
-from ...compute.prefetch import MAX_WORKERS, prefetch
-from ...compute.torch_state import THREADS
-from ..cache import backbone_path, evict_backbones
+from ...compute.prefetch import on_each_core, prefetch
 from ..extraction import Batch
+from ..folded import keep_folded, read_folded
 from ..protocol import Weights
 from .backbone import Backbone, BackboneSpec, as_pixels, verify_weights
 from .decoding import Photo
@@ -45,6 +42,8 @@ log = logger(__name__)
 JOB_PIXELS, MAX_JOB_PHOTOS, BATCH_JOBS = 4 * 224**2, 16, 32
 # For an accelerator, one batch is read while another is decoded and a third cropped.
 BATCHES_UNDER_WAY = 3
+# More threads than this spend their time waiting for the interpreter's lock.
+MOST_DECODERS = 16
 # Starting the GPU's JPEG decoder takes as long as the cores need for this many photos.
 FEWEST_FOR_GPU_DECODING = 512
 # Compiling takes up to a minute and saves a tenth or more of the model's time.
@@ -74,19 +73,16 @@ class Inference:
     ) -> None:
         self.spec = spec
         self.device = device or choose_device()
-        self._precision = choose_precision(self.device)
+        self._precision = choose_precision(self.device, spec.int8)
         model = _inference_model(spec, weights, self._precision)
         self._model = move_to(model, self.device, self._precision)
         photos = JOB_PIXELS // math.prod(spec.preprocessing.size)
         self._job_size = min(max(1, photos), MAX_JOB_PHOTOS)
-        self._batch_size = self._job_size * BATCH_JOBS
+        self._batch = ShrinkingBatch(self._job_size * BATCH_JOBS)
         self._on_cpu = self.device.type == "cpu"
         self._is_folded = isinstance(model, FoldedViT)
         # On a CPU, folding has left nothing for a compiler to gain.
-        self._compile = bool(compile) if self._is_folded and self._on_cpu else compile
-        # Once it has freed one block this large, glibc keeps smaller ones for reuse.
-        # Until then it unmaps each activation, and the next one faults page by page.
-        torch.empty(30 << 20, dtype=torch.uint8)
+        self._compile = False if self._is_folded and self._on_cpu else compile
 
     def batches(self, photos: Sequence[Photo]) -> Iterator[Batch]:
         done, started = 0, time.monotonic()
@@ -102,18 +98,14 @@ class Inference:
             started = time.monotonic()
 
     def _on_cores(self, photos: Sequence[Photo]) -> Iterator[_Job]:
-        """Each thread decodes its photos and runs the model on one core. That beats
-        splitting every operation over the cores, which then wait for each other."""
+        """Each thread decodes its photos and runs the model."""
 
         def work(start: int) -> _Job:
             job = self._crop(photos, starts.step, None, map, start)
             return job._replace(values=self._encode(job.values, starts.step))
 
         starts = range(0, len(photos), self._job_size)
-        with THREADS.borrowed() as threads:
-            workers = max(1, min(threads, MAX_WORKERS, len(starts)))
-            share_cores = partial(_use_threads, threads // workers)
-            jobs = prefetch(work, starts, workers, BATCH_JOBS + workers, share_cores)
+        with closing(on_each_core(work, starts, BATCH_JOBS)) as jobs:
             while parts := list(islice(jobs, BATCH_JOBS // 2)):
                 yield _Job(
                     [row for part in parts for row in part.rows],
@@ -127,7 +119,7 @@ class Inference:
         if many and GpuCropper.suits(preprocessing, self.device):
             cropper = GpuCropper(preprocessing, self.device)
         starts = range(0, len(photos), self._job_size * BATCH_JOBS)
-        with ThreadPoolExecutor(min(usable_cores(), MAX_WORKERS)) as cores:
+        with ThreadPoolExecutor(min(usable_cores(), MOST_DECODERS)) as cores:
             crop = partial(self._crop, photos, starts.step, cropper, cores.map)
             for job in prefetch(crop, starts, BATCHES_UNDER_WAY, BATCHES_UNDER_WAY):
                 yield job._replace(values=self._encode_on_accelerator(job.values))
@@ -168,17 +160,11 @@ class Inference:
         return _Job(sorted(start + index for index in indices), values, problems)
 
     def _encode_on_accelerator(self, crops: Tensor) -> Tensor:
-        """A GPU that is too full for a batch gets ever smaller ones."""
-        while True:
-            size = self._batch_size
-            try:
-                return torch.cat(
-                    [self._encode(part, size) for part in crops.split(size)]
-                )
-            except RuntimeError as error:
-                if size == 1 or not is_out_of_memory(error):
-                    raise
-            self._batch_size = size // 2
+        return self._batch.run(
+            lambda size: torch.cat(
+                [self._encode(part, size) for part in crops.split(size)]
+            )
+        )
 
     @torch.inference_mode()
     def _encode(self, crops: Tensor, full_batch: int) -> Tensor:
@@ -202,29 +188,19 @@ class Inference:
         return Compiled(self._model, options=options, dynamic=False)
 
 
-def _use_threads(count: int) -> None:
-    # A thread's first use of torch resets its count to the process's, so that goes
-    # first.
-    torch.get_num_threads()
-    torch.set_num_threads(count)
-
-
 def _inference_model(
     spec: BackboneSpec, weights: Weights | None, precision: torch.dtype
 ) -> nn.Module:
-    path = backbone_path((spec, precision)).with_suffix(".safetensors")
-    with suppress(OSError, SafetensorError, KeyError):
-        folded = FoldedViT(load_file(path), spec.tokens > 0)
+    identity = replace(spec, name=""), precision
+    if tensors := read_folded(identity):
         verify_weights(spec, weights)
-        return folded
+        return FoldedViT(tensors, spec)
     backbone = Backbone(spec, weights)
     if tensors := fold_vit(backbone, precision):
-        with suppress(HiergenError), replacing(path) as scratch:
-            scratch.write_bytes(save(tensors))
-        evict_backbones()
-        return FoldedViT(tensors, spec.tokens > 0)
+        keep_folded(identity, tensors)
+        return FoldedViT(tensors, spec)
     for module in backbone.modules():
         # Autocast would convert these on every call. Norms keep their fp32.
-        if isinstance(module, nn.Linear | nn.Conv2d):
+        if precision == torch.bfloat16 and isinstance(module, nn.Linear | nn.Conv2d):
             module.to(precision)
     return backbone

@@ -16,11 +16,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....compiler.errors import HiergenError
 from ...compute.torch_state import seeded
-from ..texts.model import without_progress_bars
+from ..hub import loading, model_file, quiet_transformers, with_revision
 from .preprocessing import Preprocessing
-from .weights import FOLDER, HUB, model_file
+from .weights import FOLDER, HUB
 
 OPEN_CLIP, TRANSFORMERS = "open_clip:", "transformers:"
 _TEXTS_TOGETHER = 64
@@ -114,12 +113,10 @@ class _Transformers(JointModel):
     def __init__(self, source: str) -> None:
         from transformers import AutoModel, AutoProcessor
 
-        name, _, revision = (
-            (source, "", "") if Path(source).is_dir() else source.partition("@")
-        )
-        with without_progress_bars():
+        name, revision = with_revision(source)
+        with quiet_transformers():
             self.model, processor = (
-                kind.from_pretrained(name, revision=revision or None)
+                kind.from_pretrained(name, revision=revision)
                 for kind in (AutoModel, AutoProcessor)
             )
         self.model.float().eval()
@@ -156,12 +153,5 @@ class _Transformers(JointModel):
 def load_joint(name: str) -> JointModel:
     kind = _OpenClip if name.startswith(OPEN_CLIP) else _Transformers
     source = name.partition(":")[2]
-    try:
-        with seeded(0):
-            return kind(source)
-    except Exception as error:  # Each library has errors of its own.
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise HiergenError(
-            f"{source} cannot be loaded as a CLIP or SigLIP model: {reason}. Check the "
-            "name, and run this once with a network."
-        ) from error
+    with seeded(0), loading(source, "a CLIP or SigLIP model"):
+        return kind(source)

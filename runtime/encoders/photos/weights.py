@@ -2,14 +2,11 @@
 
 import difflib
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ....compiler.errors import HiergenError
-from ....compiler.messages import logger
-
-log = logger(__name__)
+from ..hub import file_at_hand, hub_file, not_downloaded
 
 FOLDER, HUB = "local-dir:", "hf-hub:"
 # In timm's order of preference, so that the file hashed is the file loaded.
@@ -53,7 +50,7 @@ def find_pretrained(name: str) -> Pretrained:
         weights = hub_file(name, WEIGHT_FILES)
         return Pretrained(HUB + name, weights, find_config(HUB + name))
     # Nearly every model is kept under its own name. Trying that spares importing timm.
-    if "." in name and (weights := _cached_file(f"timm/{name}", WEIGHT_FILES)):
+    if "." in name and (weights := file_at_hand(f"timm/{name}", WEIGHT_FILES)):
         return Pretrained(name, weights)
     return _from_registry(name)
 
@@ -103,58 +100,5 @@ def _from_registry(name: str) -> Pretrained:
             weights.parent.mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(config.url, str(weights))
         except OSError as error:
-            raise _not_downloaded(name, error) from error
+            raise not_downloaded(name, error) from error
     return Pretrained(name, weights)
-
-
-def _cached_file(model: str, files: tuple[str, ...]) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    repository, _, revision = model.partition("@")
-    for file in files:
-        try:
-            path = try_to_load_from_cache(repository, file, revision=revision or None)
-        except ValueError:  # not the name of a repository
-            return None
-        if isinstance(path, str):
-            return Path(path)
-    return None
-
-
-def model_file(source: str, file: str) -> Path | None:
-    """A small file of a folder or of a model on the Hub, if it has one."""
-    if Path(source).is_dir():
-        return path if (path := Path(source, file)).is_file() else None
-    with suppress(HiergenError):
-        return hub_file(source, (file,), announce=False)
-    return None
-
-
-def hub_file(model: str, files: tuple[str, ...], announce: bool = True) -> Path:
-    """The first of `files` that a model of the Hub has."""
-    if path := _cached_file(model, files):
-        return path
-    from huggingface_hub import errors, hf_hub_download
-
-    if announce:
-        log.info(f"Downloading {model}")
-    repository, _, revision = model.partition("@")
-    for file in files:
-        try:
-            return Path(hf_hub_download(repository, file, revision=revision or None))
-        except errors.LocalEntryNotFoundError as error:
-            raise _not_downloaded(model, error.__cause__ or error) from error
-        except errors.EntryNotFoundError:
-            continue
-        except Exception as error:  # The Hub's errors depend on its HTTP client.
-            raise _not_downloaded(model, error) from error
-    raise HiergenError(f"{model} has no {files[0]}, so it is not a timm model.")
-
-
-def _not_downloaded(model: str, error: BaseException) -> HiergenError:
-    reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-    return HiergenError(
-        f"The weights of {model} are not on this machine, and downloading them "
-        f"failed: {reason}. Check the name and run this once with a network, or copy "
-        "the Hugging Face cache (~/.cache/huggingface) from a machine that has them."
-    )

@@ -12,26 +12,19 @@ import numpy as np
 import torch
 
 from ....compiler.errors import HiergenError
+from ...compute.device import choose_precision
 from ...examples import Examples, Kind, objects
 from ..cache import digest
 from ..extraction import Batch, extract, reported
 from ..protocol import KEY, Front, NameReader, Preview
-from .model import FromTokenIds, SentenceModel, SentenceSpec
+from .model import SAMPLES, FromTokenIds, SentenceModel, SentenceSpec
 
 TOKENIZER = "tokenizer.json"
 # The model sorts so many texts by their length, and so pads them little.
-SORTED_TOGETHER = 2048
+SORTED_TOGETHER = 4096
 PREVIEW_CHARACTERS = 400
 # What a cosine to a class's name is multiplied by, as in these models' own training.
 NAME_SCALE = 20.0
-SAMPLES = (
-    "Smoked salmon",
-    "a",
-    "Wie spät ist es?",
-    "",
-    "Kettle, 1.7 l, in steel " * 3,
-    "owl",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +33,7 @@ class TextEncoder:
     _loaded: list[SentenceModel] = field(default_factory=list, repr=False)
 
     kind: ClassVar[Kind] = "texts"
-    weights = None
+    weights = narrower = None
     _loading: ClassVar[threading.Lock] = threading.Lock()
 
     @classmethod
@@ -83,6 +76,9 @@ class TextEncoder:
             return self.encode(Examples(kind="texts", inputs=objects(texts)))
 
         return NameReader(embed, NAME_SCALE)
+
+    def precision(self, device: torch.device) -> torch.dtype:
+        return choose_precision(device, int8=True)
 
     def keys(self, examples: Examples) -> np.ndarray:
         texts = (text.encode(errors="surrogatepass") for text in examples.inputs)

@@ -1,30 +1,49 @@
 """A sentence-transformers model, and the record that identifies it."""
 
+import json
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
-from ....compiler.errors import HiergenError
 from ...compute.device import (
+    ShrinkingBatch,
     choose_device,
     choose_precision,
-    is_out_of_memory,
     mixed_precision,
+    move_to,
 )
+from ...compute.int8 import is_faithful
+from ...compute.prefetch import on_each_core
 from ...compute.torch_state import seeded
+from ..folded import Tensors, in_precision, keep_folded, read_folded
+from ..hub import file_at_hand, loading, quiet_transformers, with_revision
 from ..protocol import hash_weights
+from .folded_bert import FoldedBert, fold_bert
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # No tokenizer makes so few tokens of so many characters, and it would read them all.
 CHARACTERS_A_TOKEN = 20
+# A core is fastest while the activations of a batch fit its cache.
+TOKENS_A_CORE = 768
+# Texts that show up a copy of a model which does not do all that the model does.
+SAMPLES = (
+    "Smoked salmon",
+    "a",
+    "Wie spät ist es?",
+    "",
+    "Kettle, 1.7 l, in steel " * 3,
+    "owl",
+)
 
 
 @dataclass(frozen=True)
@@ -40,37 +59,37 @@ class SentenceSpec:
 
 
 class SentenceModel:
-    """Loaded by its name on the Hugging Face Hub, or from a folder."""
+    """Loaded by its name on the Hugging Face Hub, or from a folder.
+
+    A BERT is folded, and then needs no library. Any other model runs in its library.
+    """
+
+    spec: SentenceSpec
+    tokenizer: Any
+    """A copy of the model's own, which cuts texts short as the model does."""
 
     def __init__(self, name: str) -> None:
-        folder = Path(name).expanduser()
-        self.name = str(folder.resolve()) if folder.is_dir() else name
-        self.library = _load(self.name)
-        # The library's tokenizer changes its own settings at each call.
-        self._lock = threading.Lock()
-        self._batch_size = 0
-
-    @cached_property
-    def spec(self) -> SentenceSpec:
-        library = self.library
-        return SentenceSpec(
-            self.name,
-            hash_weights(library.state_dict()),
-            library.encode(["a"], show_progress_bar=False).shape[1],
-            int(min(library.max_seq_length or 512, 8192)),
-            library.prompts.get(library.default_prompt_name) or "",
-        )
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        """A copy of the model's own, which cuts texts short as the model does."""
         from tokenizers import Tokenizer
 
-        own = self.library.tokenizer
-        tokenizer = Tokenizer.from_str(getattr(own, "backend_tokenizer", own).to_str())
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(self.spec.max_tokens)
-        return tokenizer
+        folder = Path(name).expanduser()
+        self.name = str(folder.resolve()) if folder.is_dir() else name
+        self._device = choose_device()
+        self._batch = ShrinkingBatch(32 if self._device.type == "cpu" else 512)
+        # The library's tokenizer changes its own settings at each call.
+        self._lock = threading.Lock()
+        precision = choose_precision(self._device, int8=True)
+        if (stamp := self._stamp()) and (tensors := read_folded((stamp, precision))):
+            spec, tokenizer = json.loads(tensors["notes"].numpy().tobytes())
+            self.spec = SentenceSpec(**spec | {"name": self.name})
+            self.tokenizer = Tokenizer.from_str(tokenizer)
+        else:
+            self._describe()
+            tensors = self._fold(precision)
+        self._folded = tensors and move_to(FoldedBert(tensors), self._device, precision)
+
+    @cached_property
+    def library(self) -> Any:
+        return load_library(self.name)
 
     def tokens(self, texts: Sequence[str]) -> list[np.ndarray]:
         prompted = [self.spec.prompt + text for text in self._cut(texts)]
@@ -78,32 +97,92 @@ class SentenceModel:
         return [np.array(one.ids, np.int32) for one in found]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """A device that is too full for a batch gets ever smaller ones."""
-        device, texts = choose_device(), self._cut(texts)
-        with self._lock, mixed_precision(device, choose_precision(device)):
-            self._batch_size = self._batch_size or (32 if device.type == "cpu" else 512)
-            while True:
-                try:
-                    return (
-                        self.library.encode(
-                            texts,
-                            batch_size=self._batch_size,
-                            show_progress_bar=False,
-                            device=str(device),
-                            convert_to_tensor=True,
-                        )
-                        .float()
-                        .cpu()
-                        .numpy()
-                    )
-                except RuntimeError as error:
-                    if self._batch_size == 1 or not is_out_of_memory(error):
-                        raise
-                self._batch_size //= 2
+        if not self._folded:
+            return self._batch.run(partial(self._by_library, texts))
+        tokens, features = self.tokens(texts), torch.empty(len(texts), self.spec.width)
+        lengths, model = np.array([*map(len, tokens)]), self._folded
+
+        @torch.inference_mode()
+        def encode(rows: np.ndarray) -> None:
+            ids = _padded([tokens[row] for row in rows]).to(self._device)
+            features[rows] = model(ids, np.ptp(lengths[rows]) > 0).cpu()
+
+        def on_accelerator(size: int) -> None:
+            for start in range(0, len(texts), size):
+                encode(lengths.argsort(kind="stable")[start : start + size])
+
+        if self._device.type == "cpu":
+            list(on_each_core(encode, list(_of_equal_length(lengths))))
+        else:
+            self._batch.run(on_accelerator)
+        return features.numpy()
+
+    def _by_library(self, texts: Sequence[str], batch_size: int) -> np.ndarray:
+        with self._lock, mixed_precision(self._device, choose_precision(self._device)):
+            features = self.library.encode(
+                self._cut(texts),
+                batch_size=batch_size,
+                show_progress_bar=False,
+                device=str(self._device),
+                convert_to_tensor=True,
+            )
+        return features.float().cpu().numpy()
 
     def _cut(self, texts: Sequence[str]) -> list[str]:
         most = CHARACTERS_A_TOKEN * self.spec.max_tokens
         return [text.strip()[:most] for text in texts]
+
+    def _stamp(self) -> list[object] | None:
+        """What changes whenever the model's files do, if they are on this machine."""
+        if not (config := file_at_hand(self.name, ("modules.json", "config.json"))):
+            return None
+        files = {p: p.stat() for p in sorted(config.parent.rglob("*")) if p.is_file()}
+        states = (
+            (p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in files.items()
+        )
+        return [version("sentence-transformers"), *states]
+
+    def _describe(self) -> None:
+        from tokenizers import Tokenizer
+
+        library = self.library
+        self.spec = SentenceSpec(
+            self.name,
+            hash_weights(library.state_dict()),
+            library.encode(["a"], show_progress_bar=False).shape[1],
+            int(min(library.max_seq_length or 512, 8192)),
+            library.prompts.get(library.default_prompt_name) or "",
+        )
+        own = getattr(library.tokenizer, "backend_tokenizer", library.tokenizer)
+        self.tokenizer = Tokenizer.from_str(own.to_str())
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(self.spec.max_tokens)
+
+    def _fold(self, precision: torch.dtype) -> Tensors | None:
+        ids = _padded(self.tokens(SAMPLES))
+        exact = torch.tensor(self.library.encode([*SAMPLES], show_progress_bar=False))
+        if not (tensors := fold_bert(self.library, ids, exact)):
+            return None
+        rounded = in_precision(tensors, precision)
+        if precision != torch.int8 or is_faithful(FoldedBert(rounded)(ids), exact):
+            tensors = rounded
+        notes = json.dumps([asdict(self.spec), self.tokenizer.to_str()]).encode()
+        tensors["notes"] = torch.frombuffer(bytearray(notes), dtype=torch.uint8)
+        if stamp := self._stamp():
+            keep_folded((stamp, precision), tensors)
+        return tensors
+
+
+def _padded(tokens: Sequence[np.ndarray]) -> Tensor:
+    return pad_sequence([*map(torch.from_numpy, tokens)], True, -1).long()
+
+
+def _of_equal_length(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Batches with no padding, which would cost time and change the rounding."""
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        parts = -(-len(rows) * length // TOKENS_A_CORE)
+        yield from np.array_split(rows, min(parts, len(rows)))
 
 
 class FromTokenIds(nn.Module):
@@ -125,36 +204,12 @@ class FromTokenIds(nn.Module):
         return inputs["sentence_embedding"]
 
 
-def _load(model: str) -> Any:
+def load_library(model: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    name, _, revision = (
-        (model, "", "") if Path(model).is_dir() else model.partition("@")
-    )
-    load = partial(SentenceTransformer, name, device="cpu", revision=revision or None)
-    # What is on this machine is used without the network.
-    with seeded(0), without_progress_bars():
+    name, revision = with_revision(model)
+    load = partial(SentenceTransformer, name, device="cpu", revision=revision)
+    with seeded(0), quiet_transformers(), loading(model, "a sentence encoder"):
         with suppress(Exception):
             return load(local_files_only=True).float().eval()
-        try:
-            return load().float().eval()
-        except Exception as error:  # Each part of a model has errors of its own.
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
-            raise HiergenError(
-                f"{model} cannot be loaded as a sentence encoder: {reason}. Check the "
-                f"name, or choose another, such as {DEFAULT_MODEL}."
-            ) from error
-
-
-@contextmanager
-def without_progress_bars() -> Iterator[None]:
-    """transformers draws one for reading the weights, even into a log."""
-    from transformers.utils import logging
-
-    was_on = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if was_on:
-            logging.enable_progress_bar()
+        return load().float().eval()

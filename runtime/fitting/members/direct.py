@@ -27,15 +27,24 @@ def fit_direct(task: Task, penalties: Sequence[float]) -> list[Affine]:
     """
     tree, device = task.tree, task.features.device
     width, count = task.features.width, len(penalties)
-    vectors = torch.zeros(len(tree), count * width, device=device, requires_grad=True)
-    biases = torch.zeros(tree.class_count, count, device=device, requires_grad=True)
-    family, shares = (table.to(device) for table in _families(tree))
+    family, shares = _families(tree)
+    # Only the nodes that rows reach get a vector. The others share the root's zeros.
+    nodes = torch.cat(
+        (family[task.columns].flatten(), torch.tensor([tree.root]))
+    ).unique()
+    numbers = torch.full((len(tree),), int(torch.searchsorted(nodes, tree.root)))
+    numbers[nodes] = torch.arange(len(nodes))
+    family, shares = numbers[family].to(device), shares.to(device)
+    columns = torch.from_numpy(task.columns).to(device)
+    vectors = torch.zeros(len(nodes), count * width, device=device, requires_grad=True)
+    biases = torch.zeros(len(columns), count, device=device, requires_grad=True)
+    competing = family[columns], shares[columns]
     precisions = torch.tensor(penalties, device=device).repeat_interleave(width)
     # The penalty's gradient, in one pass. As a term of the loss it would take five.
     values, pull = vectors.detach(), precisions / len(task.rows)
     vectors.register_hook(lambda gradient: gradient.addcmul_(values, pull))
 
-    def layer() -> Affine:
+    def layer(family: Tensor, shares: Tensor, biases: Tensor) -> Affine:
         """Its outputs are [classes, penalties], flattened."""
         weights = functional.embedding_bag(
             family, vectors, mode="sum", per_sample_weights=shares
@@ -44,7 +53,7 @@ def fit_direct(task: Task, penalties: Sequence[float]) -> list[Affine]:
 
     def loss(batch: np.ndarray) -> Tensor:
         inputs, targets, weights = task.read(batch)
-        logits = layer()(inputs).view(len(batch), -1, count).mT
+        logits = layer(*competing, biases)(inputs).view(len(batch), -1, count).mT
         if task.names is not None:
             logits = logits + task.by_names(task.features.source[batch]).unsqueeze(1)
         logits = logits.flatten(0, 1)
@@ -63,7 +72,9 @@ def fit_direct(task: Task, penalties: Sequence[float]) -> list[Affine]:
         seed=task.seed,
     )
     with torch.no_grad():
-        every = layer().after(task.input_map)
+        all_biases = biases.amin(0).repeat(tree.class_count, 1)
+        all_biases[columns] = biases
+        every = layer(family, shares, all_biases).after(task.input_map)
     return [
         Affine(every.weight[:, k::count], every.bias[k::count]) for k in range(count)
     ]

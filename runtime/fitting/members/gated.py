@@ -27,6 +27,7 @@ MOST_GATE_STEPS = 600
 def fit_gated(blueprint: Blueprint, task: Task) -> Head:
     """A whole head, trained on its own, that reads the task's whitened features."""
     generator = torch.Generator(task.features.device).manual_seed(task.seed)
+    columns = upload(task.columns, task.features.device)
     # Few features have no redundancy, so noise would only blur their classes.
     spread = NOISE * min(1.0, task.features.width / 128)
 
@@ -37,7 +38,7 @@ def fit_gated(blueprint: Blueprint, task: Task) -> Head:
         gates = blueprint.gate_loss_weight * head.gate_loss(
             gate_logits, targets, weights
         )
-        return task.balanced_loss(logits, targets, weights) + gates
+        return task.balanced_loss(logits[:, columns], targets, weights) + gates
 
     return _train(blueprint, task, loss, max(FEWEST_STEPS, task.steps))
 

@@ -13,7 +13,7 @@ from ....compiler.tree import Tree
 from ...class_counts import indistinct_classes, log_counts
 from ...compute.device import upload
 from ...examples import Examples
-from ...heads import Head
+from ...heads import Head, class_loss
 from ..scaling import Features
 
 MARGIN = 4.0
@@ -72,11 +72,10 @@ class Task:
     def balanced_loss(
         self, logits: Tensor, targets: Tensor, weights: Tensor | None
     ) -> Tensor:
-        """The head's loss, for logits that know nothing of how common a class is.
-
-        A rare class must also win by a margin, as its rows are easy to fit.
-        """
-        offsets, margins = self._adjustments
+        """The head's loss, for logits of the `columns` that know nothing of how common
+        a class is. A rare class must also win by a margin, as its rows are easy to
+        fit."""
+        offsets, margins, places = self._adjustments
         tied, sets, sizes = self._ties
         untied = 0.0
         if len(tied):
@@ -85,9 +84,24 @@ class Task:
             means = sums.index_add(1, sets, logits[:, tied]) / sizes
             apart = logits[:, tied] - means[:, sets]
             logits, untied = logits.index_add(1, tied, -apart), apart.square().mean()
-        columns = targets.clamp(max=len(offsets) - 1)[:, None]
-        logits = (logits + offsets).scatter_add_(1, columns, -margins[targets, None])
-        return self.head.loss(logits, targets, weights) + untied
+        own = places[targets]
+        logits = (logits + offsets).scatter_add_(
+            1, own[:, None], -margins[targets, None]
+        )
+        if self._has_coarse_rows:
+            return self.head.loss(logits, targets, weights) + untied
+        return class_loss(logits, own, weights)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The classes that compete. One that nothing speaks for costs nothing."""
+        if self._has_coarse_rows or self.names is not None:
+            return np.arange(self.tree.class_count)
+        return np.unique(self.examples.targets[self.rows])
+
+    @cached_property
+    def _has_coarse_rows(self) -> bool:
+        return bool(self.examples.targets[self.rows].max() >= self.tree.class_count)
 
     @cached_property
     def _whitened(self) -> Features:
@@ -100,11 +114,15 @@ class Task:
         return tuple(torch.from_numpy(t).to(self.features.device) for t in tables)
 
     @cached_property
-    def _adjustments(self) -> tuple[Tensor, Tensor]:
+    def _adjustments(self) -> tuple[Tensor, ...]:
         targets, weights = (
             self.examples.targets[self.rows],
             self.examples.weights_of(self.rows),
         )
-        offsets = log_counts(self.tree, targets, weights).to(self.features.device)
+        offsets = log_counts(self.tree, targets, weights)
         margins = MARGIN * (-offsets / 2).exp()
-        return offsets, functional.pad(margins, (0, len(self.tree) - len(margins)))
+        places = torch.zeros(len(self.tree), dtype=torch.long)
+        places[self.columns] = torch.arange(len(self.columns))
+        margins = functional.pad(margins, (0, len(self.tree) - len(margins)))
+        tables = offsets[self.columns], margins, places
+        return tuple(table.to(self.features.device) for table in tables)
