@@ -31,15 +31,19 @@ from hiergen.runtime.fitting import FitSettings, fit
 from hiergen.runtime.heads import Head
 
 from .accuracy_tables import Result, Results, print_tables
-from .datasets import BALANCED, REGIMES, SETS, Dataset, load, thin
+from .datasets import BALANCED, REGIMES, SETS, Dataset, as_train_would, cut, load, thin
 from .measure import CHECKOUT, SHARED
 from .probe import fit_probe
+
+
+def inputs_for(data: Dataset, head: Head) -> torch.Tensor:
+    return torch.tensor(data.test.features[:, : head.in_features])
 
 
 def judge(data: Dataset, head: Head) -> Result:
     tree, truth = data.tree, data.test.targets
     with torch.no_grad():
-        rows = collect(head, truth, [head.classify(torch.tensor(data.test.features))])
+        rows = collect(head, truth, [head.classify(inputs_for(data, head))])
     return judge_classes(data, rows.predicted) | {
         "calibration": np.array(reliability(tree, rows)["classes"].error),
     }
@@ -54,6 +58,7 @@ def judge_classes(data: Dataset, predicted: np.ndarray) -> Result:
 
 def run_hiergen(data: Dataset, train: Examples, seed: int) -> Result:
     start = time.perf_counter()
+    train = as_train_would(data.tree, train, data.pooled_width, seed)
     blueprint = plan(data.tree, Shape())
     fitted = fit(blueprint, train, settings=FitSettings(seed, may_be_flat=True))
     calibrate(fitted.head, data.tree, fitted.held_out, BALANCED)
@@ -67,11 +72,16 @@ def run_without_concepts(data: Dataset, train: Examples, seed: int) -> Result:
     ids, blank = tree.ids[: root + 1], ("",) * (root + 1)
     flat = Tree(ids, ids, (root,) * root + (-1,), blank, ((),) * len(ids), root)
     examples = Examples(train.features, np.minimum(train.targets, root))
+    examples = as_train_would(flat, examples, data.pooled_width, seed)
     head = fit(plan(flat, Shape()), examples, settings=FitSettings(seed)).head
-    return judge_classes(data, head(torch.tensor(data.test.features)).argmax(1).numpy())
+    return judge_classes(data, head(inputs_for(data, head)).argmax(1).numpy())
 
 
 def run_probe(data: Dataset, train: Examples, seed: int) -> Result:
+    return run_wide_probe(data, cut(train, data.pooled_width), seed)
+
+
+def run_wide_probe(data: Dataset, train: Examples, seed: int) -> Result:
     probe = fit_probe(data.tree, train, seed)
     calibrate(probe.head, data.tree, probe.held_out, BALANCED)
     return judge(data, probe.head) | {"seconds": np.array(probe.seconds)}
@@ -80,13 +90,14 @@ def run_probe(data: Dataset, train: Examples, seed: int) -> Result:
 def run_hiclass(data: Dataset, train: Examples, seed: int) -> Result:
     """One logistic regression for each parent, on standardised features."""
     tree = data.tree
+    train, test = (cut(rows, data.pooled_width) for rows in (train, data.test))
     paths = np.full((len(tree), max(tree.depths)), "", dtype="U12")
     for index in tree.top_down:
         paths[index, : tree.depths[index]] = tree.chain(index)
     scaler = StandardScaler().fit(train.features)
     model = LocalClassifierPerParentNode(LogisticRegression(max_iter=1000))
     model.fit(scaler.transform(train.features), paths[train.targets])
-    chains = model.predict(scaler.transform(data.test.features))
+    chains = model.predict(scaler.transform(test.features))
     deepest = [int([node for node in chain if node][-1]) for chain in chains]
     return judge_classes(data, np.array(deepest))
 
@@ -95,6 +106,7 @@ METHODS: dict[str, Callable[[Dataset, Examples, int], Result]] = {
     "hiergen": run_hiergen,
     "no-concepts": run_without_concepts,
     "probe": run_probe,
+    "wide-probe": run_wide_probe,
     "hiclass": run_hiclass,
 }
 
@@ -116,7 +128,7 @@ def main() -> None:
 
     results: Results = {}
     for name in options.sets:
-        data = load(name, options.data)
+        data = load(name, options.data, early=True)
         for regime, seed, method in itertools.product(
             options.regimes, options.seeds, options.methods
         ):
@@ -124,7 +136,9 @@ def main() -> None:
                 continue
             # HiClass has nothing random in it.
             kept_seed = 0 if method == "hiclass" else seed
-            path = options.results / f"{name}-{regime}-{kept_seed}-{method}.npz"
+            is_plain = data.train.features.shape[1] == data.pooled_width
+            kept_as = "probe" if method == "wide-probe" and is_plain else method
+            path = options.results / f"{name}-{regime}-{kept_seed}-{kept_as}.npz"
             if options.again or not path.exists():
                 train = thin(data.tree, data.train, regime, seed)
                 np.savez(path, allow_pickle=False, **METHODS[method](data, train, seed))

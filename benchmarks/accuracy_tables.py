@@ -18,6 +18,7 @@ TABLES: dict[str, list[Column]] = {
         ("hiergen", "top1", "hiergen", None),
         ("Probe", "top1", "probe", None),
         ("Gain over the probe", "top1", "hiergen", "probe"),
+        ("Probe with early features", "top1", "wide-probe", None),
         ("HiClass", "top1", "hiclass", None),
         ("Gain over HiClass", "top1", "hiergen", "hiclass"),
         ("No concepts", "top1", "no-concepts", None),

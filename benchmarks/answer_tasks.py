@@ -19,7 +19,7 @@ LEFT_OUT = 0.15
 # The model behind CLINC150's features.
 SENTENCES = "sentence-transformers/all-MiniLM-L6-v2"
 
-load = cache(datasets.load)
+load = cache(partial(datasets.load, early=True))
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Task:
     """With every class, whether or not it is trained."""
     train: Examples
     test: Examples
+    pooled_width: int
     foreign: np.ndarray = field(default_factory=lambda: np.empty(0))
     """Features of inputs that belong nowhere in the tree."""
 
@@ -36,7 +37,9 @@ class Task:
 def whole(name: str, data: Path, seed: int) -> Task:
     folder, *_, hierarchy = datasets.SETS[name]
     rows = load(name, data)
-    task = Task(data / folder / hierarchy, rows.tree, rows.train, rows.test)
+    task = Task(
+        data / folder / hierarchy, rows.tree, rows.train, rows.test, rows.pooled_width
+    )
     if other := {"birds": "grocery", "grocery": "birds"}.get(name):
         return replace(task, foreign=load(other, data).test.features)
     if name == "clinc150":
@@ -50,13 +53,13 @@ def camera_trap(data: Path, seed: int) -> Task:
     """The first 70% of the frames train, and the rest are the test."""
     folder = data / "photos/camera-trap"
     tree = plan_source(folder / "taxonomy.txt").tree
-    rows = datasets.encoded_rows(folder / "labels.csv", tree)
+    rows, width = datasets.encoded_rows(folder / "labels.csv", tree)
     assert rows.groups is not None
     order = np.argsort(rows.inputs)
     is_early = np.isin(rows.groups, rows.groups[order[: len(rows) * 7 // 10]])
     train, test = (rows.select(np.flatnonzero(part)) for part in (is_early, ~is_early))
     foreign = load("grocery", data).test.features
-    return Task(folder / "taxonomy.txt", tree, train, test, foreign)
+    return Task(folder / "taxonomy.txt", tree, train, test, width, foreign)
 
 
 def untrained(name: str, data: Path, seed: int) -> Task:

@@ -24,6 +24,7 @@ from hiergen.runtime.ancestry import ancestry
 from hiergen.runtime.evaluation.shares import is_answer
 
 from .answer_tasks import TASKS, Task
+from .datasets import as_train_would, cut
 from .measure import CHECKOUT, SHARED, print_table
 from .probe import FOLDS, Probe, fit_probe
 
@@ -40,7 +41,8 @@ def task_of(name: str, data: Path, seed: int) -> Task:
 
 def train_hiergen(name: str, data: Path, seed: int) -> Answer:
     task = task_of(name, data, seed)
-    tree, train = task.tree, task.train
+    tree = task.tree
+    train = as_train_would(tree, task.train, task.pooled_width, seed)
     rows = {"features": train.features, "labels": np.array(tree.ids)[train.targets]}
     if train.groups is not None:
         rows["groups"] = train.groups
@@ -53,7 +55,7 @@ def train_hiergen(name: str, data: Path, seed: int) -> Answer:
             withheld[one.status]
             if one.status in withheld
             else tree.index[one.answer.id]
-            for one in run.predict(features)
+            for one in run.predict(features[:, : run.head.in_features])
         ]
     )
 
@@ -61,7 +63,7 @@ def train_hiergen(name: str, data: Path, seed: int) -> Answer:
 @cache
 def probe_of(name: str, data: Path, seed: int) -> Probe:
     task = task_of(name, data, seed)
-    return fit_probe(task.tree, task.train, seed)
+    return fit_probe(task.tree, cut(task.train, task.pooled_width), seed)
 
 
 def train_probe(name: str, data: Path, seed: int) -> Answer:
@@ -75,7 +77,11 @@ def train_probe(name: str, data: Path, seed: int) -> Answer:
 
     @torch.no_grad()
     def answer(features: np.ndarray) -> np.ndarray:
-        chance, top = probe.head(torch.tensor(features)).softmax(1).max(1)
+        chance, top = (
+            probe.head(torch.tensor(features[:, : probe.head.in_features]))
+            .softmax(1)
+            .max(1)
+        )
         return top.where(chance >= threshold, root).numpy()
 
     return answer
@@ -86,6 +92,7 @@ def train_mapie(name: str, data: Path, seed: int) -> Answer:
     task = task_of(name, data, seed)
     tree, nodes = task.tree, ancestry(task.tree)
     train = task.train.select(np.flatnonzero(task.train.targets < tree.class_count))
+    train = cut(train, task.pooled_width)
     scaler, classes = StandardScaler().fit(train.features), np.unique(train.targets)
     model = CrossConformalClassifier(
         LogisticRegression(C=probe_of(name, data, seed).strength, max_iter=1000),
@@ -98,7 +105,9 @@ def train_mapie(name: str, data: Path, seed: int) -> Answer:
     )
 
     def answer(features: np.ndarray) -> np.ndarray:
-        sets = model.predict_set(scaler.transform(features))[1][..., 0]
+        sets = model.predict_set(scaler.transform(features[:, : task.pooled_width]))[1][
+            ..., 0
+        ]
         return np.array(
             [reduce(nodes.common, classes[s]) if s.any() else tree.root for s in sets]
         )

@@ -13,6 +13,7 @@ from hiergen.runtime.data.labelling import label_rows
 from hiergen.runtime.data.sources import read_data
 from hiergen.runtime.encoders.choosing import encoder_to_train, features_for
 from hiergen.runtime.examples import Examples
+from hiergen.runtime.fitting.widths import is_wider_better
 from hiergen.runtime.heads import Head
 from hiergen.runtime.run.run import Run
 from hiergen.runtime.settings import Training
@@ -38,21 +39,43 @@ class Dataset:
     tree: Tree
     train: Examples
     test: Examples
+    pooled_width: int
+    """Any features past these are those of a backbone's early block."""
 
 
-def load(name: str, data: Path) -> Dataset:
+def load(name: str, data: Path, early: bool = False) -> Dataset:
     """Photos go through the default backbone, whose features are cached."""
     folder, train, test, hierarchy = SETS[name]
     tree = plan_source(data / folder / hierarchy).tree
+    (train, width), (test, _) = (
+        encoded_rows(data / folder / part, tree) for part in (train, test)
+    )
+    parts = (Examples(part.features, part.targets) for part in (train, test))
+    return Dataset(
+        tree, *(part if early else cut(part, width) for part in parts), width
+    )
 
-    parts = (encoded_rows(data / folder / part, tree) for part in (train, test))
-    return Dataset(tree, *(Examples(part.features, part.targets) for part in parts))
 
-
-def encoded_rows(path: Path, tree: Tree) -> Examples:
+def encoded_rows(path: Path, tree: Tree) -> tuple[Examples, int]:
+    """With all their features, and the number of those that are pooled."""
     rows = label_rows(read_data(path), tree, {})
-    features = encoder_to_train(rows, False, Training()).encode(rows)
-    return replace(rows, features=np.array(features, dtype=np.float32))
+    encoder = encoder_to_train(rows, False, Training())
+    features = np.array(encoder.encode(rows), dtype=np.float32)
+    return replace(rows, features=features), (encoder.narrower or encoder).shape[-1]
+
+
+def cut(rows: Examples, width: int) -> Examples:
+    return replace(rows, features=np.ascontiguousarray(rows.features[:, :width]))
+
+
+def as_train_would(
+    tree: Tree, rows: Examples, pooled_width: int, seed: int
+) -> Examples:
+    """With the early features only if `train` would keep them."""
+    has_early = rows.features.shape[1] > pooled_width
+    if has_early and is_wider_better(tree, rows, None, pooled_width, seed):
+        return rows
+    return cut(rows, pooled_width)
 
 
 def thin(tree: Tree, train: Examples, regime: str, seed: int) -> Examples:

@@ -29,8 +29,9 @@ class Steps:
         order = np.random.default_rng(0).permutation(len(self.test))
         self.thousand = [self.test[row] for row in order[:1000]]
 
-    def hiergen(self, *arguments: object) -> Process:
-        return run_process(*HIERGEN, *arguments, HIERGEN_CACHE=str(self.work / "cache"))
+    def hiergen(self, *arguments: object, **variables: str) -> Process:
+        cache = str(self.work / "cache")
+        return run_process(*HIERGEN, *arguments, HIERGEN_CACHE=cache, **variables)
 
     def train(self) -> Result:
         shutil.rmtree(self.work / "cache", ignore_errors=True)
@@ -57,14 +58,15 @@ class Steps:
 
     def usual_predict(self) -> Result:
         process = run_process(*USUAL, "predict", self.probe, *self.thousand)
-        # The same head on the script's fp32 features shows what the fast path changes.
-        exact = self.work / "exact.npz"
-        np.savez(exact, features=np.load(self.work / "features.npy"))
-        lines = self.hiergen("predict", self.run, exact, "--json").output.splitlines()
+        return cost(process) | {"top1": self.top1(process.output.splitlines())}
+
+    def exact(self) -> Result:
+        """The same run in fp32 shows what the fast path changes."""
+        arguments = ("predict", self.run, *self.thousand, "--json")
+        lines = self.hiergen(*arguments, HIERGEN_PRECISION="fp32").output.splitlines()
+        classes = [json.loads(line)["class"] for line in lines]
         fast = json.loads((self.work / "classes.json").read_text())
-        same = [json.loads(a)["class"] == b for a, b in zip(lines, fast, strict=True)]
-        top1 = self.top1(process.output.splitlines())
-        return cost(process) | {"top1": top1, "same": float(np.mean(same))}
+        return {"top1": self.top1(classes), "same": np.equal(classes, fast).mean()}
 
     def top1(self, classes: list[str]) -> float:
         pairs = zip(classes, self.thousand, strict=True)
@@ -108,6 +110,7 @@ WORK = {
     "large": "`predict` on 100 photos of 12 megapixels",
 }
 STEPS = [s for name in WORK for s in (name, f"usual_{name}") if hasattr(Steps, s)]
+STEPS.append("exact")
 
 
 def cost(process: Process) -> Result:
@@ -128,10 +131,16 @@ def report(results: dict[str, Result]) -> None:
         ratio = f"{usual['seconds'] / ours['seconds']:.1f}x" if ours and usual else ""
         rows.append((work, shown(ours), shown(usual), ratio))
     print_table(("Whole process", "hiergen", "Usual script", "Speed-up"), rows)
-    if usual := results.get("usual_predict"):
-        shares = (results["predict"]["top1"], usual["top1"], usual["same"])
+    if {"usual_predict", "exact"} <= results.keys():
+        shares = [results[s]["top1"] for s in ("predict", "usual_predict", "exact")]
+        shares.append(results["exact"]["same"])
         print_table(
-            ("Top-1, hiergen", "Top-1, usual script", "Same class as in fp32"),
+            (
+                "Top-1, hiergen",
+                "Usual script",
+                "hiergen in fp32",
+                "Same class as in fp32",
+            ),
             [[f"{share:.1%}" for share in shares]],
         )
 

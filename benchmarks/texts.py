@@ -1,6 +1,6 @@
 """Texts against four rivals, and classes by their names with few rows or none.
 
-python -m benchmarks.texts [--only texts|photos|streaming] [--sets food-recalls]
+python -m benchmarks.texts [--only texts|photos|streaming|speed] [--sets food-recalls]
 
 Each rival's setting is chosen on a fifth of the training rows, and it is then fitted to
 them all. Every test row counts, and a prediction is right only if it is the label.
@@ -8,6 +8,7 @@ them all. Every test row counts, and a prediction is right only if it is the lab
 
 import argparse
 import csv
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +28,7 @@ from hiergen.runtime.data.sources import read_data
 from hiergen.runtime.encoders.texts.model import DEFAULT_MODEL
 from hiergen.runtime.examples import Examples
 
-from .measure import HIERGEN, SHARED, print_table, run_process
+from .measure import CHECKOUT, HIERGEN, SHARED, print_table, run_process
 
 SETS = ("food-recalls", "job-titles", "clinc150")
 CLIP = "timm/vit_base_patch32_clip_224.openai"
@@ -178,9 +179,23 @@ def streaming(scratch: Path, counts: Sequence[int]) -> Iterator[tuple[str, ...]]
         yield f"{count:,}", f"{done.seconds:.0f}", f"{done.peak_megabytes:.0f}"
 
 
+def speed(scratch: Path) -> Iterator[tuple[str, ...]]:
+    """Whole processes on CLINC150, from an empty cache."""
+    folder, run = SHARED / "texts/clinc150", scratch / "timed"
+    usual = sys.executable, CHECKOUT / "benchmarks/usual_text_script.py"
+    train, test, model = folder / "train.csv", folder / "test.csv", scratch / "probe"
+    for work, own, other in (
+        ("train", (train, "--ontology", folder / "taxonomy.csv", "-o", run), train),
+        ("predict", (run, test, "--csv"), test),
+    ):
+        ours = run_process(*HIERGEN, work, *own, HIERGEN_CACHE=str(scratch / "cache"))
+        times = ours.seconds, run_process(*usual, work, other, model).seconds
+        yield f"`{work}`", *(f"{t:.1f} s" for t in times), f"{times[1] / times[0]:.1f}x"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("texts", "photos", "streaming"))
+    parser.add_argument("--only", choices=("texts", "photos", "streaming", "speed"))
     parser.add_argument("--sets", nargs="+", default=[*SETS, *PHOTOS])
     parser.add_argument("--rows", nargs="+", type=int, default=[20_000, 1_000_000])
     arguments = parser.parse_args()
@@ -195,6 +210,9 @@ def main() -> None:
                 )
             if name in PHOTOS and arguments.only in (None, "photos"):
                 print_table(("Set", "Photos a class", "hiergen", "Probe"), photos(name))
+        if arguments.only in (None, "speed"):
+            header = "Whole process", "hiergen", "Usual script", "Speed-up"
+            print_table(header, speed(Path(scratch)))
         if arguments.only in (None, "streaming"):
             print_table(
                 ("Rows", "Seconds", "Peak MB"), streaming(Path(scratch), arguments.rows)

@@ -52,11 +52,9 @@ def train(folder: str, output: str) -> None:
 
 
 def predict(model: str, *paths: str) -> None:
-    """Print each photo's class, and leave the features beside the model."""
     probe, features = np.load(model), features_of(list(paths))
     logits = features @ probe["weight"].T + probe["bias"]
     print(*probe["classes"][logits.argmax(1)], sep="\n")
-    np.save(Path(model).with_name("features.npy"), features)
 
 
 if __name__ == "__main__":

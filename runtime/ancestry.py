@@ -16,6 +16,11 @@ class Ancestry:
         self.sizes = np.array(tree.sizes)
         self.parents = np.array(tree.parents)
         self.parents[tree.root] = tree.root
+        self.says_something = self.sizes < max(2, tree.class_count)
+        """A node that holds every class says no more than the root, and is no
+        answer."""
+        self.says_something[tree.root] = False
+        self.has_one_child = np.array([len(below) == 1 for below in tree.children])
         # In depth-first order, the nodes at or below a node lie from start to end.
         extents, starts = [1] * len(tree), [0] * len(tree)
         for index in reversed(tree.top_down):

@@ -48,13 +48,13 @@ def _tokenizer():
     )
 
 
-def tiny_sentence_encoder(folder, pooling="mean", prompt=None, seed=0):
+def tiny_sentence_encoder(folder, pooling="mean", prompt=None, seed=0, width=32):
     import torch
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer import modules
     from transformers import BertConfig, BertModel
 
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    sizes = {"hidden_size": width, "intermediate_size": width, "num_attention_heads": 2}
     config = BertConfig(
         vocab_size=len(WORDS) + 4,
         num_hidden_layers=1,
@@ -68,7 +68,7 @@ def tiny_sentence_encoder(folder, pooling="mean", prompt=None, seed=0):
     _tokenizer().save_pretrained(folder / "bert")
     steps = [
         modules.Transformer(str(folder / "bert")),
-        modules.Pooling(32, pooling, include_prompt=False),
+        modules.Pooling(width, pooling, include_prompt=False),
         modules.Normalize(),
     ]
     prompts = (

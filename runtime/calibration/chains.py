@@ -27,7 +27,11 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Chains:
-    """Each row's chain down to its top class. Columns are [rows] or [rows, height]."""
+    """Each row's chain down to its top class, without the nodes that are never an
+    answer.
+
+    Columns are [rows] or [rows, height].
+    """
 
     targets: np.ndarray
     rows: np.ndarray
@@ -55,7 +59,7 @@ class Chains:
 
     def may_answer(self, tree: Tree) -> np.ndarray:
         """Which nodes of each chain could be an answer, given the probability."""
-        says_something = ancestry(tree).sizes[self.nodes] < tree.class_count
+        says_something = ancestry(tree).says_something[self.nodes]
         is_familiar = self.familiarity[:, None] >= UNFAMILIAR
         return (self.nodes >= 0) & says_something & is_familiar
 
@@ -92,22 +96,33 @@ class Chains:
 
 @torch.no_grad()
 def chains_of(
-    head: Head, tree: Tree, held: HeldOut, features: np.ndarray | None = None
+    head: Head,
+    tree: Tree,
+    held: HeldOut,
+    features: np.ndarray | None = None,
+    labels: np.ndarray = np.arange(0),
 ) -> Chains:
-    """As the head decodes them. `features` are those that `held.rows` number."""
+    """As the head decodes them. `features` are those that `held.rows` number, and
+    `labels` those that the head was trained on."""
     rows = np.arange(len(held)) if held.rows is None else held.rows
-    nodes = np.zeros((len(held), tree.heights[tree.root]), np.int64)
+    targets = held.targets.cpu().numpy()
+    is_kept = _may_end_a_chain(tree, np.concatenate((labels, targets)))
+    height = ancestry(tree).count_above(np.flatnonzero(is_kept))[: tree.root].max()
+    nodes = np.full((len(held), height), -1)
     probability, familiarity = np.zeros(nodes.shape, np.float32), np.ones(len(held))
-    for block in slices(len(held), len(tree)):
+    for block in slices(len(held), len(tree) + 16 * tree.heights[tree.root]):
         inputs = (
             None if features is None else as_input(head, pooled(features)[rows[block]])
         )
         scores = head.calibrate(held.logits[block].to(head.temperature.device))
         outputs = head.follow(scores.argmax(1), scores.softmax(1), inputs)
-        nodes[block], probability[block], familiarity[block] = (
-            outputs[key].cpu() for key in ("chain", "chain_probability", "familiarity")
+        chain, chances, familiarity[block] = (
+            outputs[key].cpu().numpy()
+            for key in ("chain", "chain_probability", "familiarity")
         )
-    targets = held.targets.cpu().numpy()
+        kept = is_kept[chain] & (chain >= 0)
+        filled = np.arange(height) < kept.sum(1, keepdims=True)
+        nodes[block][filled], probability[block][filled] = chain[kept], chances[kept]
     weights = np.ones(len(held)) if held.weights is None else held.weights.cpu().numpy()
     right = ancestry(tree).contains(nodes, targets[:, None]) & (nodes >= 0)
     return Chains(
@@ -120,3 +135,13 @@ def chains_of(
         familiarity,
         right.astype(float),
     )
+
+
+def _may_end_a_chain(tree: Tree, labels: np.ndarray) -> np.ndarray:
+    """A concept is as likely as its only child, and so is never the answer. The guard
+    parts the two only at a class, or around a coarse label."""
+    nodes, is_label = ancestry(tree), np.bincount(labels, minlength=len(tree)) > 0
+    is_kept = ~nodes.has_one_child | is_label | is_label[nodes.parents]
+    is_kept[nodes.parents[: tree.root]] = True
+    is_kept[tree.root] = False
+    return is_kept

@@ -141,7 +141,7 @@ def admit_siblings(
     nodes = ancestry(tree)
     parents = nodes.parents[untrained.classes(tree)]
     is_sibling = nodes.contains(parents, untrained.targets)
-    is_sibling &= (untrained.targets < tree.root) & (nodes.sizes[parents] < tree.root)
+    is_sibling &= (untrained.targets < tree.root) & nodes.says_something[parents]
     if is_sibling.sum() < FEWEST_SIBLINGS or (least := float(quantiles[1])) <= 0:
         return quantiles
     stretch = np.clip(least - np.quantile(similarity[is_sibling], 0.2), 0, least / 2)
@@ -175,9 +175,7 @@ def fit_slopes(
             (untrained, UNTRAINED),
         ):
             wanted = (chains.nodes > tree.root) if kind else (chains.nodes < tree.root)
-            wanted &= (chains.nodes >= 0) & (
-                ancestry(tree).sizes[chains.nodes] < tree.root
-            )
+            wanted &= (chains.nodes >= 0) & ancestry(tree).says_something[chains.nodes]
             wanted &= ((chains.targets < tree.root) & (similarity[:, kind] > -10))[
                 :, None
             ]

@@ -153,7 +153,7 @@ class Guarding:
     def _measure(
         self, head: Head, folds: Sequence[Fold], examples: Examples, held_out: HeldOut
     ) -> _Measured:
-        chains = chains_of(head, self.tree, held_out)
+        chains = chains_of(head, self.tree, held_out, labels=self.training.targets)
         tops = chains.classes(self.tree)
         similarity = np.zeros((len(chains), 2), np.float32)
         scores = np.zeros((len(chains), len(self._unnamed.children)), np.float32)

@@ -28,6 +28,8 @@ def fit_logistic(
             bend += precision * np.eye(len(start))
             step = np.linalg.solve(bend[free][:, free], slope[free])
             weights[free] -= step / max(1, np.abs(step).max())
+            if np.abs(step).max() < 1e-5:
+                break
         if (weights[:-1] >= 0).all():
             break
         free[:-1] &= weights[:-1] > 0

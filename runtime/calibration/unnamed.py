@@ -150,7 +150,8 @@ class Unnamed:
         """A node below a coarse label is right only if the row is of a named class, and
         then as often as its share of the label's probability says."""
         targets, nodes, every = chains.targets, self._nodes, np.arange(len(chains))
-        depth, sums = nodes.depths[targets], chains.sums
+        is_above = nodes.contains(chains.nodes, targets[:, None]) & (chains.nodes >= 0)
+        depth, sums = is_above.sum(1), chains.sums
         below = nodes.contains(targets[:, None], chains.nodes) & (chains.nodes >= 0)
         below &= chains.nodes != targets[:, None]
         of_label = np.where(depth > 0, sums[every, depth - 1], 1).clip(min=1e-9)

@@ -76,7 +76,7 @@ def saved_encoder(
         return TextEncoder(SentenceSpec(**manifest["sentence_encoder"]))
     if manifest["backbone"] is not None:
         spec = BackboneSpec.from_json(manifest["backbone"])
-        return PhotoEncoder(spec, weights, manifest["pooled_only"])
+        return PhotoEncoder(spec, weights, manifest.get("pooled_only", False))
     return features_for(tokens, manifest["in_features"], manifest.get("columns", ()))
 
 

@@ -12,8 +12,7 @@ from ..heads import UNFAMILIAR
 
 
 def is_answer(tree: Tree, nodes: np.ndarray) -> np.ndarray:
-    """A node that holds every class says no more than the root."""
-    return (ancestry(tree).sizes[nodes] < tree.class_count) | (nodes < tree.class_count)
+    return ancestry(tree).says_something[nodes]
 
 
 def answer_shares(

@@ -40,8 +40,9 @@ from .weighing import try_path, weigh, weighted_sum
 SHRINKAGES = {0.05: 0.1, 0.4: 0.3}
 PENALTIES = {3.0: 0.1, 20.0: 0.3, 120.0: 0.2}
 # Beyond this many rows x classes, one penalty is all that is worth its time.
-LARGE = 1e8
-SOLE_PENALTY = {20.0: 0.6}
+LARGE = 1e7
+SOLE_PENALTY = {40.0: 0.6}
+LEAST_DIRECT_SHARE = 0.1
 INPUT_SHRINKAGE = 0.5
 # A smaller share of the loss is not worth a member that costs as much as all the rest.
 WORTHWHILE_GAIN = 0.01
@@ -172,7 +173,7 @@ class Ensemble:
         kept = {one: self.shares[one] for one in self.shares if one != LANDMARKS}
         _, found, so_far = self.weigh(of(kept), kept)
         if self.validation is None:
-            kept = _with_best_penalty(kept, dict(zip(kept, found, strict=True)))
+            kept = _worth_fitting_again(kept, dict(zip(kept, found, strict=True)))
         gain = 0.0
         for member in (LANDMARKS, GATED):
             if member == GATED and self.tries_gated_path(gain):
@@ -271,10 +272,10 @@ class Ensemble:
         return fitted
 
 
-def _with_best_penalty(defaults: Shares, found: Shares) -> Shares:
-    """The direct path with the largest share takes the place of the others."""
+def _worth_fitting_again(defaults: Shares, found: Shares) -> Shares:
+    """Those that got a weight. The best direct path takes the place of the others."""
     paths = {one: found[one] for one in defaults if one.kind == DIRECT}
-    kept = {one: share for one, share in defaults.items() if one not in paths}
-    if paths:
+    kept = {one: defaults[one] for one in defaults if found[one] and one not in paths}
+    if paths and (sum(paths.values()) > LEAST_DIRECT_SHARE or not kept):
         kept[max(paths, key=paths.__getitem__)] = sum(map(defaults.__getitem__, paths))
-    return kept
+    return kept or defaults

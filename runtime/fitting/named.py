@@ -117,7 +117,7 @@ class _Named(Ensemble):
             .cpu()
             .numpy()
         )
-        unit = spread[[member.kind for member in shares].index(DIRECT)]
+        unit = spread[np.argmax([member.kind == DIRECT for member in shares])]
         weights = stack(
             self.head,
             held.logits,

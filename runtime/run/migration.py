@@ -24,4 +24,4 @@ def from_format_1(
         steps = Steps.of(scores, np.arange(1, len(scores) + 1) / (len(scores) + 1))
         new = old | {"rows": len(scores), "estimated": steps, "certified": Steps()}
         manifest = manifest | {"calibration": new}
-    return manifest | {"pooled_only": False}, state | limits
+    return manifest, state | limits

@@ -24,6 +24,7 @@ from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.options import Shape
 from hiergen.compiler.plan import plan
 from hiergen.runtime.calibration import calibrate
+from hiergen.runtime.calibration.chains import chains_of
 from hiergen.runtime.examples import Examples
 from hiergen.runtime.fitting import FitSettings, fit, held_out_logits, scaling
 
@@ -283,3 +284,15 @@ def test_cuda_fits_as_well_as_the_cpu(world):
         for name in ("cpu", "cuda")
     )
     assert top1(on_gpu.head, fresh) == pytest.approx(top1(on_cpu.head, fresh), abs=0.02)
+
+
+def test_chains_of_only_children_change_nothing_and_are_not_carried():
+    short = families(2, 2)
+    long = tree_from([5, 5, 305, 305, -1, 4, 4, *range(6, 305)], 4)
+    rows = World(short, class_step=0.3).rows(60)
+    plain, deep = (fit_head(tree, rows) for tree in (short, long))
+    torch.testing.assert_close(
+        deep.held_out.logits, plain.held_out.logits, atol=1e-2, rtol=0
+    )
+    chains = chains_of(deep.head, long, deep.held_out)
+    assert chains.nodes.shape[1] == 2 and 305 in chains.nodes

@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 from clustered_rows import World, families, fit_head, top1
 from sklearn.datasets import make_circles, make_classification
+from sklearn.ensemble import RandomForestClassifier
 from small_runs import write_features, write_taxonomy
 
 import hiergen
@@ -37,6 +38,31 @@ def test_skewed_columns_cost_little():
         for values in (X, np.exp(X))
     )
     assert skewed > plain - 0.03
+
+
+def test_outliers_cost_little():
+    X, y = make_classification(2000, 12, n_informative=6, n_classes=4, random_state=0)
+    corrupt = X * np.where(np.random.default_rng(0).random(X.shape) < 0.01, 1e3, 1)
+    head = fit_head(families(2, 2), Examples(corrupt[:1400], y[:1400])).head
+    forest = RandomForestClassifier(random_state=0).fit(corrupt[:1400], y[:1400])
+    least = forest.score(corrupt[1400:], y[1400:]) - 0.02
+    assert top1(head, Examples(corrupt[1400:], y[1400:])) > least
+
+
+def test_thresholds_on_single_columns_are_followed():
+    X = np.random.default_rng(0).uniform(size=(2400, 10))
+    y = 2 * (X[:, 0] > 0.5) + (X[:, 1] > 0.3)
+    head = fit_head(families(2, 2), Examples(X[:1800], y[:1800])).head
+    assert top1(head, Examples(X[1800:], y[1800:])) > 0.975
+
+
+def test_embeddings_with_opposite_clusters_in_each_class():
+    tree = families(2, 3)
+    rows = World(tree, width=160).rows(400)
+    rows.features[::2] *= -1
+    head = fit_head(tree, rows.select(np.arange(1800))).head
+    assert len(head.landmarks.points) < 1800
+    assert top1(head, rows.select(np.arange(1800, 2400))) > 0.95
 
 
 def test_a_head_has_no_landmarks_where_lines_part_the_classes():

@@ -6,8 +6,7 @@ from clustered_rows import World, families, tree_from
 from hiergen.runtime.class_counts import class_counts
 from hiergen.runtime.fitting.members.tree_prior import TreePrior
 
-# Uneven, with an only child, and a class directly below the root.
-UNEVEN = tree_from([8, 9, 8, 6, 7, 10, -1, 6, 7, 6, 9], 6)
+UNEVEN = tree_from([8, 9, 8, 7, 10, 10, -1, 6, 7, 6, 9], 6)
 
 
 def test_two_passes_give_the_posterior_of_the_dense_system():

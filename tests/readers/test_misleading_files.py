@@ -11,6 +11,7 @@ from reader_views import class_ids, offered, paths, read_saved
 from hiergen.compiler.errors import HiergenError
 from hiergen.compiler.labels import read_label_map
 from hiergen.compiler.matching import Matcher
+from hiergen.compiler.pipeline import plan_source
 from hiergen.compiler.readers import read_list
 
 
@@ -386,3 +387,12 @@ def test_a_sign_is_part_of_a_name(tmp_path, first, second):
             [other, known.upper().replace(" ", "_")]
         )
         assert list(matches.leftovers) == [other]
+
+
+@pytest.mark.parametrize("mark", ["/", "."])
+def test_numbered_paths_are_not_padded_codes(tmp_path, mark):
+    rows = [f"g{a}/h{a}{b}/c{a}{b}{c}" for a in "012" for b in "012" for c in "012"]
+    (tmp_path / "tree.txt").write_text("\n".join(rows).replace("/", mark))
+    tree = plan_source(tmp_path / "tree.txt").tree
+    assert tree.class_count == 27
+    assert [tree.names[node] for node in tree.chain(0)] == ["g0", "h00", "c000"]

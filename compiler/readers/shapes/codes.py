@@ -9,8 +9,11 @@ from itertools import groupby, pairwise
 from .columns import Column, counts_rows
 from .layout import Evidence, Layout, Proposals
 
+# Where each step is lettered anew, as in g0/c00, the text is a path of names.
 _CODE = re.compile(
-    r"(?=.*\d|[^a-z]*$)(?!.*[a-z]{4})\w(?:[-–.\w/:]| (?=\d)){0,59}", re.ASCII
+    r"(?=.*\d|[^a-z]*$)(?!.*[a-z]{4})(?!.*(?:/[A-Za-z]|[.:][a-z])\w*\d)"
+    r"\w(?:[-–.\w/:]| (?=\d)){0,59}",
+    re.ASCII,
 )
 _RANGE = re.compile(r"([A-Z]?\d[\dA-Z.]*)[-–]([A-Z]?\d[\dA-Z.]*)")
 _FILLER = re.compile(r"(?:[-.]|(?<=[-.])XX|(?<!x)xx?)+$")

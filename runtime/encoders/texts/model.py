@@ -85,7 +85,9 @@ class SentenceModel:
         else:
             self._describe()
             tensors = self._fold(precision)
-        self._folded = tensors and move_to(FoldedBert(tensors), self._device, precision)
+        self._folded = (
+            move_to(FoldedBert(tensors), self._device, precision) if tensors else None
+        )
 
     @cached_property
     def library(self) -> Any:

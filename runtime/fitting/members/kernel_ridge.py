@@ -17,6 +17,7 @@ FEWEST_POINTS, MOST_POINTS, ROWS_A_POINT = 1024, 2048, 6
 # Points x classes, which bounds what the member adds to a run and to a prediction.
 MOST_WEIGHTS = 1 << 21
 CLUSTERING_ROUNDS = 2
+BAND = 256
 TABLE_RIDGE, EMBEDDING_RIDGE = 0.05, 0.27
 
 
@@ -34,41 +35,44 @@ def can_fit(classes: int) -> bool:
 
 def solve(member: Landmarks, rows: Rows, classes: int) -> None:
     """Set the points and their weights, from the places of rows in random order."""
-    places, labels, weights = rows.values, rows.labels, rows.weights
-    is_table = member.knots.numel() > 0
-    ridge = TABLE_RIDGE if is_table else EMBEDDING_RIDGE
-    count = (
-        MOST_POINTS
-        if is_table
-        else max(FEWEST_POINTS, len(places) // ROWS_A_POINT, 2 * classes)
+    places, is_table = rows.values, member.knots.numel() > 0
+    wanted = max(FEWEST_POINTS, len(places) // ROWS_A_POINT, 2 * classes)
+    count = min(
+        MOST_POINTS if is_table else wanted, MOST_POINTS, MOST_WEIGHTS // classes
     )
-    count = min(count, MOST_POINTS, MOST_WEIGHTS // classes)
     is_exact = len(places) <= 1.25 * count
     member.points = places.clone() if is_exact else _centres(rows, count, is_table)
-    own = member.likeness(member.points).double()
-    prior = torch.bincount(labels, weights.cpu(), classes) / float(weights.sum())
+    # On the CPU, since not every accelerator has double precision.
+    own, weights = member.likeness(member.points).cpu().double(), rows.weights.cpu()
+    prior = torch.bincount(rows.labels, weights, classes) / weights.sum()
+    ridge = TABLE_RIDGE if is_table else EMBEDDING_RIDGE
     if is_exact:
-        mean, system = own.new_zeros(len(own)), own + torch.diag(ridge / weights)
-        sums = functional.one_hot(labels, classes) - prior
+        mean, system = torch.zeros(len(own)), own + torch.diag(ridge / weights)
+        sums = functional.one_hot(rows.labels, classes) - prior
     else:
-        few = slice(FEWEST_POINTS)
-        mean = (
-            weights[few] @ member.likeness(places[few]) / weights[few].sum()
-        ).double()
-        system, sums = ridge * own, torch.zeros(classes, len(own))
-        for block in slices(len(places), len(own)):
-            roots = weights[block, None].sqrt()
-            # Centred, since single precision would lose the differences beside the
-            # mean.
-            rooted = member.likeness(places[block]).sub_(mean.float()).mul_(roots)
-            _add_lower_products(system, rooted)
-            sums.index_add_(0, labels[block], rooted.mul_(roots).cpu())
-        sums = sums.T - sums.sum(0)[:, None] * prior
-    weight = torch.cholesky_solve(sums.to(system), _factor(system))
-    member.weight, member.bias = (
-        weight.float(),
-        (prior.to(mean) - mean @ weight).float(),
-    )
+        mean, system, sums = _moments(member, rows, classes)
+        system, sums = system + ridge * own, sums.T - sums.sum(0)[:, None] * prior
+    weight = torch.cholesky_solve(sums.double(), _factor(system))
+    member.weight = weight.float().to(places)
+    member.bias = (prior - mean.double() @ weight).float().to(places)
+
+
+def _moments(member: Landmarks, rows: Rows, classes: int) -> tuple[Tensor, ...]:
+    """Of the rows' likeness to the points: the mean, and around that the scatter and
+    each class's sum. Single precision would lose those beside the mean."""
+    places, weights, count = rows.values, rows.weights, len(member.points)
+    few = slice(FEWEST_POINTS)
+    mean = weights[few] @ member.likeness(places[few]) / weights[few].sum()
+    scatter, sums = places.new_zeros(count, count), torch.zeros(classes, count)
+    for block in slices(len(places), count):
+        roots = weights[block, None].sqrt()
+        rooted = member.likeness(places[block]).sub_(mean).mul_(roots)
+        # Cholesky's method reads only the lower half.
+        for end in range(BAND, count + BAND, BAND):
+            band = slice(end - BAND, end)
+            scatter[band, :end].addmm_(rooted[:, band].T, rooted[:, :end])
+        sums.index_add_(0, rows.labels[block], rooted.mul_(roots).cpu())
+    return mean.cpu(), scatter.cpu(), sums
 
 
 def _factor(system: Tensor) -> Tensor:
@@ -79,14 +83,6 @@ def _factor(system: Tensor) -> Tensor:
         if not failed:
             return factor
     return torch.diag(system.diagonal().sqrt())
-
-
-def _add_lower_products(system: Tensor, columns: Tensor, band: int = 256) -> None:
-    """`columns.T @ columns`, of which Cholesky's method reads only the lower half."""
-    for end in range(band, len(system) + band, band):
-        system[end - band : end, :end] += (
-            columns[:, end - band : end].T @ columns[:, :end]
-        )
 
 
 def _centres(rows: Rows, count: int, is_table: bool) -> Tensor:

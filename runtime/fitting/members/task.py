@@ -17,8 +17,8 @@ from ...heads import Head, class_loss
 from ..scaling import Features
 
 MARGIN = 4.0
-EPOCHS = 8
-FEWEST_STEPS = 100
+EPOCHS = 6
+FEWEST_STEPS = 80
 # Large data makes do with fewer epochs, down to one, past either of these: the steps,
 # and the rows x (classes + width) that they visit.
 MOST_STEPS = 2000

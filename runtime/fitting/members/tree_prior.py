@@ -20,15 +20,30 @@ LEAST_CLASS_VARIANCE = 1e-3
 class TreePrior:
     def __init__(self, tree: Tree) -> None:
         self.root = tree.root
-        self.parents = torch.tensor(tree.parents)
-        depths = torch.tensor(tree.depths)
+        # A concept with one child is that child, since two steps add up to one.
+        same, above, steps = list(range(len(tree))), list(tree.parents), [0] * len(tree)
+        is_passed = [len(below) == 1 for below in tree.children]
+        is_passed[tree.root] = False
+        for index in reversed(tree.top_down):
+            if is_passed[parent := tree.parents[index]]:
+                same[parent] = same[index]
+        for index in tree.top_down:
+            if is_passed[parent := tree.parents[index]]:
+                above[index] = above[parent]
+            steps[index] = 0 if is_passed[index] else steps[above[index]] + 1
+        self.same, self.parents, depths = map(torch.tensor, (same, above, steps))
         order = depths.argsort(stable=True)
         self.layers = order.split(torch.bincount(depths).tolist())[1:]
+        self.is_step = depths > 0
         # Classes share one variance, and concepts one for each depth.
         self.kinds = torch.where(torch.arange(len(tree)) < tree.root, 0, depths)
 
     def means(self, sums: Tensor, counts: Tensor) -> Tensor:
         """Each class's mean, from each node's own rows, whose noise has variance 1."""
+        sums, counts = (
+            torch.zeros_like(own).index_add_(0, self.same, own)
+            for own in (sums, counts)
+        )
         variances = torch.full((int(self.kinds.max()) + 1,), FIRST_VARIANCE)
         # A few dimensions are enough to fit a few variances.
         columns = np.unique(np.linspace(0, sums.shape[1] - 1, 128).astype(int))
@@ -36,7 +51,7 @@ class TreePrior:
         for _ in range(ROUNDS):
             means, freedom = self.posterior(sample, counts, variances)
             steps = (means - means[self.parents]).square().mean(1)
-            steps[self.root] = 0
+            steps *= self.is_step
             # MacKay's update, which converges much faster than EM.
             variances = (torch.bincount(self.kinds, steps) + 1e-6) / (
                 torch.bincount(self.kinds, freedom) + 1e-5
