@@ -55,9 +55,9 @@ def compile(given: Compile) -> str:
         given.refuse(("check", "force"), "without --output")
         return compile_source(given.source, given.options)
     output = Path(given.output)
-    refuse_to_overwrite(
-        output, given.force or given.check, rf"\A{re.escape(SIGNATURE)}"
-    )
+    if not given.check:
+        mark = rf"\A{re.escape(SIGNATURE)}"
+        refuse_to_overwrite(output, given.force, mark, given.named_files("output"))
     head = compile_source(given.source, given.options, output)
     if given.check:
         refuse_stale(output, head)
@@ -94,12 +94,13 @@ def show(given: Show) -> "Overview":
 
     Print the result, or call its `to_json`.
     """
+    from ..compiler.files import refuse_inputs, refuse_to_overwrite, write_if_changed
     from ..compiler.overview import describe
 
+    for output in filter(None, (given.paths, given.plot)):
+        refuse_inputs(Path(output), given.named_files("paths", "plot"))
     overview = describe(given.source, given.options, given.in_features)
     if given.paths is not None:
-        from ..compiler.files import refuse_to_overwrite, write_if_changed
-
         refuse_to_overwrite(Path(given.paths), given.force)
         write_if_changed(Path(given.paths), overview.as_paths().encode())
         log.info(f"Wrote {given.paths}.")

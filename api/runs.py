@@ -145,6 +145,9 @@ class Export(Group):
     head_only: Annotated[bool, Option("Take features, and leave out the backbone.")] = (
         False
     )
+    any_size: Annotated[
+        bool, Option("Take whole photos, and scale and crop them in the graph.")
+    ] = False
     accuracy: OtherAccuracy = None
     force: Force = False
 
@@ -159,6 +162,7 @@ def export(given: Export) -> None:
         given.output,
         given.format,
         head_only=given.head_only,
+        any_size=given.any_size,
         accuracy=given.accuracy,
         force=given.force,
     )

@@ -109,6 +109,14 @@ class Group:
             if _differs(getattr(self, name), default)
         ]
 
+    def named_files(self, *written: str) -> list[object]:
+        """What was given for each option that may name a file, but those `written`."""
+        return [
+            getattr(self, one.name)
+            for one in declarations(type(self))
+            if (one.option.path or Path in one.types) and one.name not in written
+        ]
+
     def refuse(self, names: Collection[str], reason: str) -> None:
         """Stop at options that would be ignored. `reason` follows "would do
         nothing"."""

@@ -3,11 +3,12 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import HiergenError
+from .folders import is_photo
 
 # hiergen marks no larger file, so none is read in search of a mark.
 MOST_OWN_BYTES = 1 << 28
@@ -34,9 +35,26 @@ def replacing(path: Path) -> Iterator[Path]:
         ) from error
 
 
-def refuse_to_overwrite(path: Path, force: bool, signature: str = "") -> None:
+def refuse_inputs(output: Path, inputs: Iterable[object]) -> None:
+    """Stop if writing would destroy an input. Those that are no paths are ignored."""
+    for path in (Path(one) for one in inputs if isinstance(one, str | os.PathLike)):
+        with suppress(OSError, ValueError):
+            # Of a folder, the photos in its own folders are inputs too.
+            is_below = output.resolve().parent.parent.is_relative_to(path.resolve())
+            if output.samefile(path) or (is_below and is_photo(output.name)):
+                raise HiergenError(
+                    f"{output} is one of the inputs, and would be lost. Write to "
+                    "another path."
+                )
+
+
+def refuse_to_overwrite(
+    path: Path, force: bool, signature: str = "", inputs: Iterable[object] = ()
+) -> None:
     """Stop if `path` exists, unless hiergen wrote it and left a mark in it that the
-    pattern `signature` finds."""
+    pattern `signature` finds. Not even `force` replaces one of the `inputs`."""
+    if force:
+        refuse_inputs(path, inputs)
     if force or not path.exists():
         return
     is_marked = signature and path.is_file() and path.stat().st_size < MOST_OWN_BYTES

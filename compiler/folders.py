@@ -8,7 +8,7 @@ from .errors import HiergenError
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"}
-    | {".tif", ".tiff", ".avif", ".jp2", ".ppm", ".pgm"}
+    | {".tif", ".tiff", ".avif", ".jp2", ".ppm", ".pgm", ".heic", ".heif", ".hif"}
 )
 _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"}

@@ -47,7 +47,9 @@ def _differences(output: Path, fresh: str) -> str:
     return "\n".join([f"{output} is stale.", *changes, *islice(diff, DIFF_LINES)])
 
 
-def tree_changes(old: Tree, new: Tree) -> Iterator[str]:
+def tree_changes(
+    old: Tree, new: Tree, renumbered: str = "at another logit"
+) -> Iterator[str]:
     def parent(tree: Tree, node: str) -> str:
         above = tree.parents[tree.index[node]]
         return tree.ids[above] if above >= 0 else "nothing"
@@ -69,7 +71,7 @@ def tree_changes(old: Tree, new: Tree) -> Iterator[str]:
             for node in kept
             if name(old, node) != name(new, node)
         ],
-        "at another logit": [
+        renumbered: [
             node
             for node in kept
             if new.class_count > new.index[node] != old.index[node]

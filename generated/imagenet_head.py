@@ -54,6 +54,7 @@ class Guard(nn.Module):
         for name in Guard.__annotations__:
             dtype = torch.int64 if name == "named_rows" else None
             self.register_buffer(name, torch.empty(0, dtype=dtype))
+        self.register_load_state_dict_pre_hook(_take_sizes)
 
     def forward(
         self, features: Tensor, class_index: Tensor, chain: Tensor, sums: Tensor
@@ -100,21 +101,13 @@ class Guard(nn.Module):
         probability = sums * trained.sigmoid()
         if named is not None:
             first = torch.arange(chain.shape[0], device=chain.device) * named.shape[1]
-            rows = self.named_rows.index_select(0, chain.flatten() + 1).view(
-                chain.shape
-            )
+            rows = self.named_rows.index_select(0, chain.flatten() + 1).view(chain.shape)
             cells = (rows + first.unsqueeze(1)).flatten()
             along = named.flatten().index_select(0, cells).view(chain.shape)
             probability = probability * _log_sigmoid(along).cumsum(1).exp()
         # A class is no more probable than its parent.
         parent = torch.where(is_concept, probability, 1.0).amin(1, keepdim=True)
         return torch.where(is_concept, probability, torch.minimum(probability, parent))
-
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
-    ) -> None:
-        _take_sizes(self, state_dict, prefix)
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 class Decoder(nn.Module):
@@ -317,6 +310,7 @@ class Landmarks(nn.Module):
         super().__init__()
         for name in Landmarks.__annotations__:
             self.register_buffer(name, torch.empty(0))
+        self.register_load_state_dict_pre_hook(_take_sizes)
 
     def forward(self, features: Tensor, logits: Tensor) -> Tensor:
         if not self.bias.numel():
@@ -346,12 +340,6 @@ class Landmarks(nn.Module):
         lengths = (places * places).sum(1, keepdim=True) + (points * points).sum(1)
         return (-((lengths - 2 * places @ points.T).clamp(min=0) + 1e-3).sqrt()).exp()
 
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
-    ) -> None:
-        _take_sizes(self, state_dict, prefix)
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
-
 
 class Head(Decoder):
     """A direct path, plus a layer for each concept, whose gate adds its logarithm."""
@@ -372,6 +360,8 @@ class Head(Decoder):
         super().__init__()
         self.in_features = in_features
         self.out_features = len(CLASSES)
+        self.register_load_state_dict_pre_hook(Head._before_loading)
+        self.register_load_state_dict_post_hook(Head._after_loading)
         # Small floats, which survive half precision and averaging of the weights.
         self.register_buffer("fingerprint", torch.tensor(FINGERPRINT).float())
         self.register_buffer("path_weight", torch.tensor(1.0))
@@ -893,8 +883,8 @@ class Head(Decoder):
         tables |= _tile_tables(tables["gate_parents"], tables["columns"])
         return tables
 
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
+    def _before_loading(
+        self, state_dict: dict[str, Tensor], prefix: str, *_: Any
     ) -> None:
         saved = state_dict.get(prefix + "fingerprint")
         if saved is not None and saved.round().tolist() != FINGERPRINT:
@@ -910,7 +900,8 @@ class Head(Decoder):
             match = re.fullmatch(rf"{re.escape(prefix)}\w+_(\d+)(\..+)", key)
             if match and match[1] in layers:
                 state_dict[prefix + layers[match[1]] + match[2]] = state_dict.pop(key)
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def _after_loading(self, _: Any) -> None:
         # A head that was built on the meta device has lost its tables.
         device = self.temperature.device
         self._register_tables(None if device.type == "meta" else device)
@@ -948,7 +939,9 @@ def _windows(start: int, end: int) -> tuple[tuple[int, int, int], ...]:
     return (first, last, SIDE), (start, 0, first + 1), (SIDE, end, last)
 
 
-def _take_sizes(module: nn.Module, state_dict: dict[str, Tensor], prefix: str) -> None:
+def _take_sizes(
+    module: nn.Module, state_dict: dict[str, Tensor], prefix: str, *_: Any
+) -> None:
     """Buffers whose sizes follow from the data take those of the saved weights."""
     for name, own in list(module.named_buffers()):
         saved = state_dict.setdefault(prefix + name, own.new_empty(0))

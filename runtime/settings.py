@@ -90,6 +90,9 @@ class Calibrating(LabelledColumns):
         Option("An easy, common class to keep out of calibration.", ANSWERS),
     ] = ()
     label_map: LabelMapOption = None
+    with_backbone: Annotated[
+        bool, Option("Copy the backbone into the run, for a machine with no network.")
+    ] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

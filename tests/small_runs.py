@@ -42,4 +42,5 @@ def run_on_features(blueprint, head, **more):
 
 @torch.inference_mode()
 def classify(run, features, threshold=None):
-    return run.head.classify(as_input(run.head, features), threshold)
+    outputs = run.head.classify(as_input(run.head, features), threshold)
+    return outputs | {"probabilities": run.head.probabilities(outputs["logits"])}

@@ -15,7 +15,7 @@ from ..examples import Examples, objects
 from .splits import TEST, TRAIN, split_named
 
 UNREADABLE_SUFFIXES = frozenset(
-    {".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf"}
+    {".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf"}
 )
 
 log = logger(__name__)
@@ -70,7 +70,7 @@ def photos_below(folder: Path) -> list[Path]:
         file for file in files if suffix(file[-1]) in UNREADABLE_SUFFIXES
     ]:
         log.warning(
-            f"{folder}: skipped {len(unreadable):,} HEIC, JPEG XL or raw files, such "
+            f"{folder}: skipped {len(unreadable):,} JPEG XL or raw files, such "
             f"as {folder.joinpath(*unreadable[0])}. Convert them to JPEG to use them."
         )
     if photos := [folder.joinpath(*file) for file in files if is_photo(file[-1])]:

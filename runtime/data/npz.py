@@ -47,7 +47,11 @@ def read_array(path: Path, name: str) -> np.ndarray:
                 skipped = sum(MEMBER_HEADER.unpack(file.read(MEMBER_HEADER.size)))
                 offset = file.tell() + skipped + member.tell()
                 order = "F" if fortran_order else "C"
-                return np.memmap(file, dtype, "r", offset, shape, order)
+                mapped = np.memmap(file, dtype, "r", offset, shape, order)
+            # zipfile compares the checksum once the whole member has been read.
+            while member.read(1 << 20):
+                pass
+            return mapped
     except MemoryError as error:
         raise HiergenError(
             f'{path}: "{name}" does not fit in memory. Save it with np.savez, without '

@@ -48,7 +48,9 @@ def encoder_to_train(examples: Examples, tokens: bool, settings: Training) -> En
             )
         return TextEncoder.of(settings.backbone or DEFAULT_MODEL)
     reason = f"since {examples.source} holds features, and not photos"
-    settings.refuse(("backbone", "image_size", "pooled_only", "finetune"), reason)
+    settings.refuse(
+        ("backbone", "with_backbone", "image_size", "pooled_only", "finetune"), reason
+    )
     return features_for(tokens, examples.inputs.shape[-1], examples.headings)
 
 
@@ -70,12 +72,13 @@ def encoder_of_names(model: str) -> PhotoEncoder | TextEncoder | None:
 
 
 def saved_encoder(
-    manifest: Mapping[str, Any], tokens: bool, weights: Weights | None
+    manifest: Mapping[str, Any], tokens: bool, weights: Weights | None, folder: str
 ) -> Encoder:
+    """`folder` has the files of the model, if the run carries them."""
     if "sentence_encoder" in manifest:
-        return TextEncoder(SentenceSpec(**manifest["sentence_encoder"]))
+        return TextEncoder(SentenceSpec(**manifest["sentence_encoder"]), folder)
     if manifest["backbone"] is not None:
-        spec = BackboneSpec.from_json(manifest["backbone"])
+        spec = replace(BackboneSpec.from_json(manifest["backbone"]), folder=folder)
         return PhotoEncoder(spec, weights, manifest.get("pooled_only", False))
     return features_for(tokens, manifest["in_features"], manifest.get("columns", ()))
 

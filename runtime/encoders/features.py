@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..compute.blocks import slices
 from ..compute.torch_state import seeded
 from ..examples import Examples, Kind
 from ..heads import pooled
-from .protocol import KEY, Front, Preview
+from .protocol import KEY, Front, Preview, Takes
 
 SAMPLE_ROWS = 6
 # An exported graph takes any number of tokens where no backbone fixes it.
@@ -29,7 +30,7 @@ class ReadyFeatures:
     """Those of the columns that a run was trained on, if they had any."""
 
     kind: ClassVar[Kind] = "features"
-    name = "features"
+    name, folder = "features", ""
     weights = name_reader = narrower = None
 
     @property
@@ -40,14 +41,21 @@ class ReadyFeatures:
         """Two sums of a row's bits under random factors, which collide by a chance of
         2^-64 at most. A cryptographic digest of each row takes ten times as long."""
         features = self.encode(examples)
-        features = pooled(features)
-        stream = hashlib.shake_128(b"hiergen").digest(16 * features.shape[1])
+        width = features[0].size
+        stream = hashlib.shake_128(b"hiergen").digest(16 * width)
         factors = np.frombuffer(stream, "<u8").reshape(2, -1)
         sums = np.empty((len(features), 2), "<u8")
-        for block in slices(len(features), features.shape[1]):
-            bits = (features[block].astype(np.float32) + 0).view(np.uint32)
+        for block in slices(len(features), width):
+            bits = (
+                (features[block].astype(np.float32, order="C") + 0)
+                .view(np.uint32)
+                .reshape(-1, width)
+            )
             sums[block] = np.einsum("ij,kj->ik", bits.astype(np.uint64), factors)
         return sums.view(KEY).ravel()
+
+    def source_files(self) -> dict[str, Path]:
+        return {}
 
     def tokens(self, inputs: np.ndarray) -> None:
         return None
@@ -91,7 +99,7 @@ class ReadyFeatures:
     def preview(self, examples: Examples, row: int) -> Preview:
         return Preview(examples.name(row))
 
-    def front(self, head_only: bool) -> Front:
+    def front(self, takes: Takes) -> Front:
         sizes = [size or SAMPLE_TOKENS for size in self.shape]
         # The scale of the features is not known, and a wrong one hides faults.
         scales = torch.logspace(-2, 1, SAMPLE_ROWS).view(-1, *[1] * len(sizes))

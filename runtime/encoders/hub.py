@@ -8,10 +8,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...compiler.errors import HiergenError
+from ...compiler.folders import suffix, walk
 from ...compiler.messages import logger
 from ...compiler.wording import first_line
 
 log = logger(__name__)
+
+CONFIGS = ("modules.json", "open_clip_config.json", "config.json")
+MODEL_SUFFIXES = (".json", ".txt", ".model", ".codes", ".safetensors", ".bin")
 
 
 def with_revision(model: str) -> tuple[str, str | None]:
@@ -37,6 +41,23 @@ def file_at_hand(model: str, files: tuple[str, ...]) -> Path | None:
         if isinstance(path, str):
             return Path(path)
     return None
+
+
+def files_of_model(model: str) -> dict[str, Path]:
+    """Those on this machine, by their names, without code or weights in other
+    formats."""
+    if not (config := file_at_hand(model, CONFIGS)):
+        return {}
+    found = {
+        "/".join((*parts, name)): config.parent.joinpath(*parts, name)
+        for parts, names in walk(config.parent)
+        for name in names
+        if suffix(name) in MODEL_SUFFIXES
+        and parts[:1] not in (("onnx",), ("openvino",))
+    }
+    safe = {path.parent for path in found.values() if path.suffix == ".safetensors"}
+    kept = (n for n, p in found.items() if p.suffix != ".bin" or p.parent not in safe)
+    return {name: found[name] for name in sorted(kept)}
 
 
 def model_file(model: str, file: str) -> Path | None:

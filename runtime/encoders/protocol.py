@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from torch import Tensor, nn
@@ -12,6 +13,8 @@ from ...compiler.errors import HiergenError
 from ..examples import Examples, Kind
 
 Weights = Mapping[str, Tensor]
+Takes = Literal["features", "usual", "any size"]
+"""What an exported graph starts from."""
 
 KEY = np.dtype("V16")
 SHOWN_PROBLEMS = 20
@@ -47,6 +50,8 @@ class Front:
     """What the caller must do to a row, and nothing that the graph does itself."""
     files: dict[str, str] = field(default_factory=dict)
     """What the caller needs for that, such as a tokenizer."""
+    free_axes: tuple[str, ...] = ("token_count",)
+    """The names of those that have any size."""
 
 
 class Encoder(Protocol):
@@ -79,6 +84,15 @@ class Encoder(Protocol):
         """One that gives only the first of these features, if the rest are optional."""
         ...
 
+    @property
+    def folder(self) -> str:
+        """Where its model's files are, if a run carries them."""
+        ...
+
+    def source_files(self) -> dict[str, Path]:
+        """All that its model is loaded from, by the names that they need there."""
+        ...
+
     def tokens(self, inputs: np.ndarray) -> np.ndarray | None:
         """An array of token ids for each row, if rows have words."""
         ...
@@ -105,7 +119,7 @@ class Encoder(Protocol):
 
     def preview(self, examples: Examples, row: int) -> Preview: ...
 
-    def front(self, head_only: bool) -> Front: ...
+    def front(self, takes: Takes) -> Front: ...
 
     def to_json(self) -> dict[str, Any]:
         """Its entries in a run's manifest."""

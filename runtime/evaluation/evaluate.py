@@ -18,7 +18,7 @@ from ..data.labelling import by_deepest_folder, with_targets
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..examples import Examples
-from ..run.run import Run, load
+from ..run.run import Run, files_of, load
 from ..settings import Data, LabelledColumns
 from .outcomes import collect
 from .report import SIGNATURE_PATTERN, write_report
@@ -48,7 +48,8 @@ def evaluate(
     if ontology is None:
         reading.allow_only((), "without --ontology")
     if report is not None:
-        refuse_to_overwrite(Path(report), force, SIGNATURE_PATTERN)
+        inputs = data, label_map, ontology, *reading.named_files(), *files_of(run)
+        refuse_to_overwrite(Path(report), force, SIGNATURE_PATTERN, inputs)
     run = load(run)
     rows = part_of(read_data(data, run.columns(columns)), TEST, VALIDATION, TRAIN)
     label_map = run.label_map | read_label_map(label_map)

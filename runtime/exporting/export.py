@@ -16,8 +16,9 @@ from ...compiler.errors import HiergenError
 from ...compiler.files import refuse_to_overwrite, replacing
 from ...compiler.wording import first_line
 from ..compute.torch_state import own_torch_state
+from ..encoders.protocol import Takes
 from ..heads import STATUSES, Head
-from ..run.run import Run, load
+from ..run.run import Run, files_of, load
 from ..settings import ExportFormat
 from ..words import Words
 from .comparison import differences
@@ -31,6 +32,7 @@ OUTPUTS = (
     "attributes",
     "status",
     "familiarity",
+    "probabilities",
 )
 
 
@@ -50,7 +52,8 @@ class Classifier(nn.Module):
 
     def everything(self, inputs: Tensor) -> dict[str, Tensor]:
         extra = None if self.words is None else self.words(inputs)
-        return self.head.classify(self.backbone(inputs), self.threshold, extra)
+        outputs = self.head.classify(self.backbone(inputs), self.threshold, extra)
+        return outputs | {"probabilities": self.head.probabilities(outputs["logits"])}
 
     def forward(self, inputs: Tensor) -> dict[str, Tensor]:
         outputs = self.everything(inputs)
@@ -64,6 +67,7 @@ def export(
     format: ExportFormat | None = None,
     *,
     head_only: bool = False,
+    any_size: bool = False,
     accuracy: float | None = None,
     force: bool = False,
 ) -> None:
@@ -78,10 +82,14 @@ def export(
         raise HiergenError(f"{output}: add --format onnx, pt2 or tensorrt.")
     if output.is_dir():
         raise HiergenError(f"{output} is a folder. Give a file to write.")
-    refuse_to_overwrite(output, force)
+    refuse_to_overwrite(output, force, inputs=files_of(run))
     with _quietly():
         kind = FORMATS[name]()
-    graph, payload = _prepare(load(run), head_only, accuracy)
+    run = load(run)
+    if any_size and (head_only or run.encoder.kind != "photos"):
+        raise HiergenError("--any-size is for a graph that takes photos. Leave it out.")
+    takes = "features" if head_only else "any size" if any_size else "usual"
+    graph, payload = _prepare(run, takes, accuracy)
     # A copy, since an exporter may move the graph to another device.
     head = copy.deepcopy(graph.head)
     with replacing(output) as scratch, torch.no_grad():
@@ -106,9 +114,9 @@ def export(
 
 
 def _prepare(
-    run: Run, head_only: bool, accuracy: float | None
+    run: Run, takes: Takes, accuracy: float | None
 ) -> tuple[Classifier, Payload]:
-    rule, front = run.answer_rule(accuracy), run.encoder.front(head_only)
+    rule, front = run.answer_rule(accuracy), run.encoder.front(takes)
     head, words = copy.deepcopy((run.head, run.words))
     graph = Classifier(front.module, head, words, rule["threshold"])
     graph.cpu().float().eval().requires_grad_(False)
@@ -121,7 +129,7 @@ def _prepare(
         LABELS: _labels(run) | {"answering": rule},
         PREPROCESSING: inputs | front.notes,
     }
-    free = {0: "batch"} | ({1: "token_count"} if None in front.shape else {})
+    free = {0: "batch"} | dict(enumerate(front.free_axes[: front.shape.count(None)], 1))
     texts = {file: json.dumps(note) for file, note in notes.items()} | front.files
     return graph, Payload(graph, front.samples, front.input_name, free, texts)
 

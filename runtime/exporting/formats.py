@@ -118,8 +118,8 @@ class TensorRT:
     def write(self, payload: Payload, path: Path) -> None:
         if len(payload.free_axes) > 1:
             raise HiergenError(
-                "A TensorRT engine needs the number of tokens, which a run on texts or "
-                "on features does not fix. Use --format onnx, and give "
+                "A TensorRT engine needs rows of one size, which texts, tokens and "
+                "--any-size do not have. Use --format onnx, and give "
                 "TensorRT the shapes when it builds from that file."
             )
         row = payload.example.shape[1:]

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +13,6 @@ from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
-from ...compiler.render import render
 from ..calibration import Calibration
 from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
@@ -23,7 +20,7 @@ from ..encoders.choosing import saved_encoder
 from ..heads import build_head, lasting_weights
 from ..words import Words
 from .migration import from_format_1
-from .storage import SCRATCH, current, write_together
+from .storage import current, read_current
 
 if TYPE_CHECKING:
     from .run import Run
@@ -38,47 +35,29 @@ BACKBONE_WEIGHTS = "backbone.safetensors"
 ROWS = "rows.safetensors"
 WORDS = "words.safetensors"
 SOURCE = "head.py"
+CARRIED = "backbone"
+TENSOR_FILES = (WEIGHTS, BACKBONE_WEIGHTS, ROWS, WORDS)
+MARK = {"writer": "hiergen"}
 
 
-def check_destination(folder: Path, force: bool) -> None:
-    """Refuse, before any work is done, a folder that the run could not be saved in."""
-    if folder.exists() and not folder.is_dir():
-        raise HiergenError(f"{folder} is a file. Give a folder for the run.")
-    if folder.is_dir() and not force:
-        if current(folder, MANIFEST).exists():
-            raise HiergenError(
-                f"{folder} already holds a run. Choose another folder, or add --force "
-                "to replace it."
-            )
-        if any(entry.name != SCRATCH for entry in folder.iterdir()):
-            raise HiergenError(
-                f"{folder} is not empty. Choose another folder, or add --force to "
-                "write the run beside what is there."
-            )
-    nearest = next(p for p in (folder, *folder.absolute().parents) if p.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise HiergenError(f"{folder}: cannot write here: {error.strerror}.") from error
-
-
-def save(run: "Run", folder: Path, force: bool) -> None:
-    check_destination(folder, force)
-    # A training machine may lack black, which only changes where lines break.
-    source = render(run.blueprint, formatted=bool(find_spec("black")))
-    write_together(folder, to_files(run) | {SOURCE: source.encode()})
-
-
-def to_files(run: "Run") -> dict[str, bytes]:
-    files = {WEIGHTS: safetensors.torch.save(lasting_weights(run.head))}
-    if len(run.training_keys):
-        files[ROWS] = safetensors.torch.save({"keys": torch.tensor(run.training_keys)})
-    if run.words is not None:
-        files[WORDS] = safetensors.torch.save(run.words.state_dict())
-    if (weights := run.encoder.weights) is not None:
-        files[BACKBONE_WEIGHTS] = safetensors.torch.save(
-            {name: weight.cpu().contiguous() for name, weight in weights.items()}
+def to_files(run: "Run", with_backbone: bool = False) -> dict[str, bytes]:
+    keys = {"keys": torch.tensor(run.training_keys)} if len(run.training_keys) else None
+    tensors = {
+        WEIGHTS: lasting_weights(run.head),
+        ROWS: keys,
+        WORDS: run.words and run.words.state_dict(),
+        BACKBONE_WEIGHTS: run.encoder.weights,
+    }
+    files = {
+        name: safetensors.torch.save(
+            {k: v.cpu().contiguous() for k, v in own.items()}, MARK
         )
+        for name, own in tensors.items()
+        if own is not None
+    }
+    if with_backbone:
+        sources = run.encoder.source_files().items()
+        files |= {f"{CARRIED}/{name}": path.read_bytes() for name, path in sources}
     manifest = {
         "format": FORMAT,
         "mathematics": MATHEMATICS,
@@ -100,19 +79,29 @@ def read(folder: Path) -> dict[str, Any]:
     """The fields of the run in a folder."""
 
     def content(name: str) -> bytes:
-        if not current(folder, name).is_file():
-            raise _damaged(folder / name, "is missing")
-        return current(folder, name).read_bytes()
+        try:
+            return read_current(folder, name)
+        except FileNotFoundError as error:
+            raise _damaged(folder / name, "is missing") from error
 
-    if not current(folder, MANIFEST).is_file():
+    if not (current(folder, MANIFEST).is_file() or (folder / MANIFEST).is_file()):
         raise HiergenError(
             f"{folder} is not a saved run: it has no {MANIFEST}. `hiergen train` and "
             "`hiergen adopt` make one."
         )
-    return from_files(content, folder)
+    while True:
+        before = content(MANIFEST)
+        try:
+            return from_files(content, folder)
+        except HiergenError:
+            # Unless the run was replaced while it was being read.
+            if content(MANIFEST) == before:
+                raise
 
 
-def from_files(content: Callable[[str], bytes], folder: Path) -> dict[str, Any]:
+def from_files(
+    content: Callable[[str], bytes], folder: Path, carried: str = ""
+) -> dict[str, Any]:
     def weights(name: str) -> dict[str, Tensor]:
         if _sha256(saved := content(name)) != manifest["sha256"][name]:
             raise _damaged(folder / name, "is damaged, or belongs to another run")
@@ -126,7 +115,9 @@ def from_files(content: Callable[[str], bytes], folder: Path) -> dict[str, Any]:
                     f"{folder} was saved by a newer version of hiergen. Upgrade to "
                     "open it."
                 )
-            run = _rebuild(manifest, weights)
+            if any(name.startswith(f"{CARRIED}/") for name in manifest["sha256"]):
+                carried = str((folder / CARRIED).resolve())
+            run = _rebuild(manifest, weights, carried)
         except (
             ValueError,
             TypeError,
@@ -140,7 +131,7 @@ def from_files(content: Callable[[str], bytes], folder: Path) -> dict[str, Any]:
 
 
 def _rebuild(
-    manifest: dict[str, Any], weights: Callable[[str], dict[str, Tensor]]
+    manifest: dict[str, Any], weights: Callable[[str], dict[str, Tensor]], carried: str
 ) -> dict[str, Any]:
     blueprint = Blueprint.from_json(manifest["blueprint"])
     head = build_head(blueprint, manifest["in_features"]).eval()
@@ -154,7 +145,7 @@ def _rebuild(
     return {
         "blueprint": blueprint,
         "head": head,
-        "encoder": saved_encoder(manifest, blueprint.reads_tokens, own),
+        "encoder": saved_encoder(manifest, blueprint.reads_tokens, own, carried),
         "calibration": calibration and Calibration.from_json(calibration),
         "label_map": dict(manifest["label_map"]),
         "record": dict(manifest["record"]),

@@ -22,7 +22,7 @@ from ..examples import Examples
 from ..heads import Head, as_input
 from ..settings import Answering, Columns, TextColumns, check_accuracy
 from ..words import Words, word_logits
-from . import format
+from . import format, saving
 from .answers import Answerer
 from .predictions import Prediction
 
@@ -59,18 +59,28 @@ class Run:
     # A head's class exists only in the process that generated it, so a pickle holds
     # the files of a saved run.
     def __getstate__(self) -> dict[str, bytes]:
-        return format.to_files(self)
+        return format.to_files(self) | {format.CARRIED: self.encoder.folder.encode()}
 
     def __setstate__(self, files: dict[str, bytes]) -> None:
-        vars(self).update(format.from_files(files.__getitem__, Path("the pickled run")))
+        carried = files[format.CARRIED].decode()
+        # On another machine, the backbone is found by its name.
+        carried = carried if Path(carried).is_dir() else ""
+        vars(self).update(
+            format.from_files(files.__getitem__, Path("the pickled run"), carried)
+        )
 
     @property
     def tree(self) -> Tree:
         return self.blueprint.tree
 
-    def save(self, folder: Path | str, force: bool = False) -> None:
-        """Write the folder that `hiergen.load` and the commands open."""
-        format.save(self, Path(folder), force)
+    def save(
+        self, folder: Path | str, force: bool = False, with_backbone: bool = False
+    ) -> None:
+        """Write the folder that `hiergen.load` and the commands open. `with_backbone`,
+        it needs no network. A run that came with its backbone keeps it."""
+        saving.save(
+            self, Path(folder), force, with_backbone or bool(self.encoder.folder)
+        )
 
     @method_with_keywords(Predicting)
     def predict(self, options: Predicting) -> list[Prediction]:
@@ -176,3 +186,9 @@ def column_record(settings: TextColumns) -> dict[str, Any]:
 def load(run: Run | Path | str) -> Run:
     """Open a saved run. The head is rebuilt: no code or pickle in the folder is run."""
     return run if isinstance(run, Run) else Run(**format.read(Path(run)))
+
+
+def files_of(run: Run | Path | str) -> list[Path]:
+    """Those of a run that is given as its folder."""
+    names = format.MANIFEST, format.SOURCE, *format.TENSOR_FILES
+    return [] if isinstance(run, Run) else [Path(run, name) for name in names]

@@ -28,15 +28,16 @@ from ..data.labelling import label_rows
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..encoders.choosing import encoder_of_names
-from ..encoders.photos.backbone import describe_backbone
+from ..encoders.photos.backbone import describe_backbone, own_size
 from ..encoders.photos.classifier import pretrained_classifier
 from ..encoders.photos.encoder import PhotoEncoder
 from ..encoders.protocol import Encoder
 from ..fitting.members.words import fit_words
 from ..fitting.named import WORDS_WEIGHT
 from ..heads import Head, build_head
-from ..run.format import check_destination
 from ..run.run import Run, column_record
+from ..run.saving import check_destination
+from ..run.storage import locked
 from ..settings import Calibrating
 
 log = logger(__name__)
@@ -57,14 +58,26 @@ def adopt(
         reading.allow_only((), "without --ontology")
     if settings.calibration is None:
         settings.refuse(("background",), "without --calibration")
-    if output is not None:
-        check_destination(Path(output), force)
-    label_map = read_label_map(settings.label_map)
     options = Options(reading, selection, Shape(head="flat"))
+    if output is None:
+        settings.refuse(("with_backbone",), "without --output")
+        return _adopt(model, ontology, options, settings)
+    named = (one for g in (reading, selection, settings) for one in g.named_files())
+    with locked(Path(output)):
+        check_destination(Path(output), force, [model, ontology, *named])
+        run = _adopt(model, ontology, options, settings)
+        run.save(output, force, settings.with_backbone)
+    return run
+
+
+def _adopt(
+    model: str, ontology: Source | None, options: Options, settings: Calibrating
+) -> Run:
+    label_map = read_label_map(settings.label_map)
     if encoder := encoder_of_names(model):
         run = _from_names(encoder, ontology, options, label_map)
     else:
-        encoder = PhotoEncoder(describe_backbone(model))
+        encoder = PhotoEncoder(describe_backbone(model, own_size(model)))
         run = _from_classifier(encoder, model, ontology, options, label_map)
     run.record = {"hiergen": VERSION, "adopted": model} | column_record(settings)
     head, tree = run.head, run.tree
@@ -87,8 +100,6 @@ def adopt(
             "the model states it. Add --calibration data to measure their accuracy."
         )
     head.to(choose_device())
-    if output is not None:
-        run.save(output, force)
     return run
 
 

@@ -126,6 +126,9 @@ class Job:
             choices += [self.descriptions, self.may_be_flat, self.encoder.shape]
             data.append(self.reserved)
         digest = hashlib.sha256(repr(choices).encode())
+        digest.update(
+            b"" if self.label_vectors is None else self.label_vectors.tobytes()
+        )
         for rows in filter(None, data):
             keys = self.encoder.keys(rows)
             for column in (keys, rows.targets, rows.groups, rows.levels, rows.weights):

@@ -1,29 +1,38 @@
 """The folder of a run that is being trained: whether to start, go on or stop."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...compiler.errors import HiergenError
 from ...compiler.messages import logger
 from ..fitting.finetuning.checkpoint import (
     CHECKPOINT,
+    LOG,
     how_to_resume,
+    own_files,
     remove_scratch_files,
 )
-from ..run.format import MANIFEST, check_destination
+from ..run.format import MANIFEST
 from ..run.run import Run, load
+from ..run.saving import check_destination, refuse_others
 from ..run.storage import current
 from ..settings import Training
 
 log = logger(__name__)
 
 
-def check_output(folder: Path | None, settings: Training, force: bool) -> None:
+def check_output(
+    folder: Path | None, settings: Training, force: bool, inputs: Sequence[object]
+) -> None:
     resume = settings.resume
     if folder is None:
+        settings.refuse(("with_backbone",), "without --output")
         if resume:
             raise HiergenError("--resume needs the run's folder. Give it as --output.")
         return
-    unfinished = (folder / CHECKPOINT).exists()
+    if settings.finetune:
+        refuse_others(folder, {CHECKPOINT, LOG} - own_files(folder))
+    unfinished = CHECKPOINT in own_files(folder)
     if unfinished and not (resume or force):
         raise HiergenError(
             f"{folder} holds an unfinished run. Add --resume to go on with it, or "
@@ -33,12 +42,12 @@ def check_output(folder: Path | None, settings: Training, force: bool) -> None:
         raise HiergenError(f"{folder} was being fine-tuned. Add --finetune to go on.")
     remove_scratch_files(folder)
     resumable = resume and (unfinished or current(folder, MANIFEST).exists())
-    check_destination(folder, force or resumable)
+    check_destination(folder, force or resumable, inputs)
 
 
 def finished_run(folder: Path, digest: str) -> Run | None:
     """A scheduler may start a job again that was killed just after it had saved."""
-    if (folder / CHECKPOINT).exists() or not current(folder, MANIFEST).exists():
+    if CHECKPOINT in own_files(folder) or not current(folder, MANIFEST).exists():
         return None
     run = load(folder)
     if run.record.get("job") != digest:
@@ -47,13 +56,15 @@ def finished_run(folder: Path, digest: str) -> Run | None:
     return run
 
 
-def save_run(run: Run, folder: Path, force: bool) -> None:
+def save_run(run: Run, folder: Path, force: bool, settings: Training) -> None:
+    own = own_files(folder)
     try:
-        run.save(folder, force)
+        run.save(folder, force or settings.finetune, settings.with_backbone)
     except HiergenError as error:
-        if not (folder / CHECKPOINT).exists():
+        if CHECKPOINT not in own:
             raise
         raise HiergenError(
             f"{error}{how_to_resume(folder, 'Make room, then')}"
         ) from error
-    (folder / CHECKPOINT).unlink(missing_ok=True)
+    for name in own - ({LOG} if settings.finetune else set()):
+        (folder / name).unlink()

@@ -1,5 +1,6 @@
 """From labelled data and a hierarchy to a saved run."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ..examples import Examples
 from ..fitting.finetuning.checkpoint import Checkpoint
 from ..papers.extra_layers import fit_extra_layers
 from ..run.run import Run, column_record
+from ..run.storage import locked
 from ..settings import Data, Training
 from .answering import calibrate_answers
 from .finetuning import best_model, finetune
@@ -36,8 +38,12 @@ def train(
     Under torchrun every process makes this call, and every one gets the run.
     """
     folder = None if output is None else Path(output)
-    with distributed.process_group():
-        distributed.on_first(check_output, folder, settings, force)
+    groups = options.reading, options.selection, options.shape, settings
+    inputs = [data, ontology, *(one for group in groups for one in group.named_files())]
+    with distributed.process_group(), ExitStack() as held:
+        if folder:
+            distributed.on_first(held.enter_context, locked(folder))
+        distributed.on_first(check_output, folder, settings, force, inputs)
         job = prepare_job(data, ontology, options, settings)
         digest = job.digest(finished=True)
         if distributed.from_first(digest) != digest:
@@ -52,7 +58,7 @@ def train(
         tuning = finetune(job, folder) if settings.finetune else None
         run = distributed.on_first(_finish, job, tuning, digest)
         if folder:
-            distributed.on_first(save_run, run, folder, force or tuning is not None)
+            distributed.on_first(save_run, run, folder, force, settings)
     return run
 
 

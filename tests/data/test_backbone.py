@@ -8,6 +8,7 @@ import timm
 import torch
 from tiny_photos import infer, tiny_backbone, write_photos
 
+import hiergen
 from hiergen.compiler.errors import HiergenError
 from hiergen.runtime.data.folders import photo_examples
 from hiergen.runtime.encoders.photos import inference
@@ -204,3 +205,20 @@ def test_a_wrong_choice_of_backbone_is_explained(tmp_path, no_network):
     (tmp_path / "vit" / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(HiergenError, match="cannot load these weights"):
         Backbone(describe_backbone(name))
+
+
+def test_a_model_that_only_the_hub_lists_is_loaded_from_there(tmp_path, no_network):
+    folder = no_network / "models--timm--test_vit.unlisted"
+    tiny_backbone(folder / "snapshots" / ("a" * 40), classes=7)
+    (folder / "refs").mkdir()
+    for revision in ("main", "v2"):
+        (folder / "refs" / revision).write_text("a" * 40)
+    for name in ("timm/test_vit.unlisted", "test_vit.unlisted", "test_vit.unlisted@v2"):
+        assert len(pretrained_classifier(describe_backbone(name)).bias) == 7
+
+
+def test_a_dinov2_classifier_is_adopted_at_its_own_size(tmp_path):
+    name = tiny_backbone(tmp_path, "vit_small_patch14_dinov2", classes=2, depth=1)
+    run = hiergen.adopt(name, ontology={"all": ["a", "b"]}, classes=["a", "b"])
+    assert run.encoder.spec.preprocessing.size == (32, 32)
+    assert describe_backbone(name).preprocessing.size == (224, 224)

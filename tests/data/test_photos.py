@@ -1,11 +1,15 @@
+import struct
+
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+import torch
+from PIL import Image, ImageCms, ImageOps
 
 from hiergen.compiler.errors import HiergenError
 from hiergen.runtime.data.folders import photos_below
 from hiergen.runtime.encoders.photos.decoding import open_photo
 from hiergen.runtime.encoders.photos.preprocessing import Preprocessing, prepare
+from hiergen.runtime.encoders.photos.scaling import AnySize
 
 
 def preprocessing(size=(32, 32), crop_pct=1.0, mode="center", filter="bicubic"):
@@ -79,13 +83,18 @@ def test_a_large_jpeg_is_decoded_small_and_looks_the_same(tmp_path):
         preprocessing(crop_pct=0.875, filter="bilinear"),
         preprocessing(crop_pct=0.9, mode="squash"),
         preprocessing(crop_pct=1.15),
+        preprocessing(mode="border"),
+        preprocessing(crop_pct=0.9, mode="border", filter="lanczos"),
+        preprocessing((24, 40), 0.875),
+        preprocessing((40, 27), mode="border"),
     ],
 )
 def test_crops_are_those_of_timm(photo_size, config):
     from timm.data import create_transform
 
     transform = create_transform(
-        32,
+        config.size,
+        mean=config.mean,
         crop_pct=config.crop_pct,
         crop_mode=config.crop_mode,
         interpolation=config.interpolation,
@@ -93,6 +102,32 @@ def test_crops_are_those_of_timm(photo_size, config):
     )
     expected = transform(scene(*photo_size)).permute(1, 2, 0).numpy().astype(int)
     assert np.abs(prepare(scene(*photo_size), config) - expected).max() <= 2
+    in_graph = AnySize(config)(torch.tensor(np.array(scene(*photo_size)))[None])
+    assert np.abs(255 * in_graph[0].permute(1, 2, 0).numpy() - expected).max() <= 2.01
+
+
+def test_broken_exif_does_not_stop_a_photo(tmp_path):
+    # The orientation is 6, and the resolution, which must be a fraction, is text.
+    tags = struct.pack("<HHIHH", 274, 3, 1, 6, 0) + struct.pack(
+        "<HHI4s", 282, 2, 3, b"72"
+    )
+    mistyped = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    scene(40, 20).save(tmp_path / "a.jpg", exif=mistyped)
+    scene(40, 20).save(tmp_path / "b.png", exif=b"Exif\0\0not a TIFF header")
+    assert open_photo(tmp_path / "a.jpg").size == (20, 40)
+    assert open_photo(tmp_path / "b.png").size == (40, 20)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.png", "a.HEIC"])
+def test_each_orientation_is_turned_once(tmp_path, name, orientation):
+    stored, exif = scene(96, 64), Image.Exif()
+    exif[274] = orientation
+    stored.info["exif"] = exif.tobytes()
+    stored.save(tmp_path / name, exif=exif.tobytes(), quality=95)
+    (path,), expected = photos_below(tmp_path), ImageOps.exif_transpose(stored)
+    for found in (open_photo(path), open_photo(open_photo(path))):
+        assert np.abs(np.array(found, int) - expected).mean() < 4
 
 
 def test_a_border_keeps_the_whole_photo():
@@ -122,11 +157,11 @@ def test_broken_and_enormous_photos_are_named(tmp_path, monkeypatch):
 def test_only_visible_photos_are_found(tmp_path, caplog):
     folder = tmp_path / "photos"
     wanted = ["a/1.JPG", "a/2.png", "b/3.jpeg"]
-    clutter = [".DS_Store", "a/._1.JPG", "a/Thumbs.db", "__MACOSX/1.jpg", "b/4.HEIC"]
+    clutter = [".DS_Store", "a/._1.JPG", "a/Thumbs.db", "__MACOSX/1.jpg", "b/4.CR2"]
     for name in [*wanted, *clutter, "../elsewhere/5.jpg"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     (folder / "c").symlink_to(tmp_path / "elsewhere")
     (folder / "a" / "loop").symlink_to(folder)
     assert photos_below(folder) == [folder / name for name in [*wanted, "c/5.jpg"]]
-    assert "4.HEIC" in caplog.text
+    assert "4.CR2" in caplog.text

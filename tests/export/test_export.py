@@ -21,7 +21,7 @@ from hiergen.runtime.exporting.formats import FORMATS
 from hiergen.verify.reference_guard import random_guard
 
 PREDICT = ["class_index", "chain", "chain_probability", "answer_index"]
-TRUST = ["status", "familiarity"]
+TRUST = ["status", "familiarity", "probabilities"]
 # Between them, these use every operation that any head does.
 THROUGH_ONNX = ("gated-paper", "gated-level-attributes", "sgca", "sgca-paper")
 CASES = [("pt2", name) for name in BLUEPRINTS] + [("onnx", n) for n in THROUGH_ONNX]

@@ -17,7 +17,7 @@ COMMANDS = {
     "compile": "compile photos -o head.py",
     "show": "show photos",
     "check": "check taxonomy.csv",
-    "train": f"{PHOTOS} run",
+    "train": f"{PHOTOS} run --head gated",
     "train coarse": "train coarse.npz --ontology photos --classes photos -o coarse",
     "train paper": f"{PHOTOS} paper --paper --delta 2 --epochs 8",
     "train sgca": f"{PHOTOS} sgca --head sgca --label-vectors random --epochs 6",

@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -47,6 +47,16 @@ class BackboneSpec:
     features. Early blocks keep the colour and texture that the last one ignores."""
     int8: bool = False
     """Whether it may run in int8. The run's calibration has then allowed for that."""
+    folder: str = field(default="", repr=False, compare=False)
+    """Where the model's files are, if a run carries them."""
+
+    @property
+    def source(self) -> str:
+        """The name to load it by."""
+        kind, colon, _ = self.name.partition(":")
+        if not (self.folder and colon):
+            return self.name
+        return (f"{kind}:" if is_joint(self.name) else FOLDER) + self.folder
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,7 +73,7 @@ class BackboneSpec:
         return np.dtype(np.float16 if self.tokens else np.float32)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if key != "folder"}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -98,9 +108,9 @@ class Backbone(nn.Module):
         self.with_tokens = spec.tokens > 0
         pretrained = verify_weights(spec, weights)
         if is_joint(spec.name):
-            self.model = copy.deepcopy(load_joint(spec.name).tower)
+            self.model = copy.deepcopy(load_joint(spec.source).tower)
         else:
-            self.model = create_model(spec.name, spec.preprocessing.size, pretrained)
+            self.model = create_model(spec.source, spec.preprocessing.size, pretrained)
         for name in ("mean", "std"):
             values = torch.tensor(getattr(spec.preprocessing, name)).view(3, 1, 1)
             self.register_buffer(name, values, persistent=False)
@@ -173,6 +183,12 @@ def describe_backbone(
     return spec
 
 
+def own_size(name: str) -> int | None:
+    """The side that a model was published for, if training would take another."""
+    config = _timm_config(find_pretrained(name).name)[1]
+    return config["input_size"][1] if "dinov2" in config["architecture"] else None
+
+
 def describe_joint(name: str) -> BackboneSpec:
     model = load_joint(name)
     with torch.inference_mode():
@@ -241,10 +257,12 @@ def verify_weights(spec: BackboneSpec, weights: Weights | None) -> Pretrained | 
                 "Restore the run from a copy, or train it again."
             )
         return None
-    pretrained = None if is_joint(spec.name) else find_pretrained(spec.name)
-    found = pretrained.hash() if pretrained else describe_joint(spec.name).weight_hash
+    pretrained = (
+        None if is_joint(spec.name) else find_pretrained(spec.source, spec.folder)
+    )
+    found = pretrained.hash() if pretrained else describe_joint(spec.source).weight_hash
     if found != spec.weight_hash:
-        place = pretrained.weights if pretrained else spec.name.partition(":")[2]
+        place = pretrained.weights if pretrained else spec.source.partition(":")[2]
         raise HiergenError(
             f"{place}: these are not the weights of {spec.name} that the "
             f"run was trained on (SHA-256 {spec.weight_hash[:12]}...), so its answers "

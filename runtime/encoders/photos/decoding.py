@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+import pillow_heif
+from PIL import ExifTags, Image
 
 from ....compiler.errors import HiergenError
 
@@ -23,8 +24,27 @@ PILLOW_FORMATS = (
     "TIFF",
     "AVIF",
     "JPEG2000",
+    "HEIF",
 )
 
+# For each EXIF orientation: whether to transpose, and then what to flip of
+# [3, height, width].
+UPRIGHT = {
+    1: (False, ()),
+    2: (False, (2,)),
+    3: (False, (1, 2)),
+    4: (False, (1,)),
+    5: (True, ()),
+    6: (True, (2,)),
+    7: (True, (1, 2)),
+    8: (True, (1,)),
+}
+_FLIPS = {1: Image.Transpose.FLIP_TOP_BOTTOM, 2: Image.Transpose.FLIP_LEFT_RIGHT}
+
+pillow_heif.register_heif_opener()
+warnings.filterwarnings(
+    "ignore", "(Possibly c|C)orrupt EXIF|Metadata Warning", module="PIL"
+)
 # Phones take photos of 108 megapixels. Pillow's hard limit, twice the size at which
 # it warns, still applies.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -38,14 +58,12 @@ def open_photo(photo: Photo, shorter_side: int | None = None) -> Image.Image:
     """
     try:
         if isinstance(photo, Image.Image):
-            return _to_rgb(ImageOps.exif_transpose(photo))
+            return _upright_rgb(photo)
         with Image.open(photo, formats=PILLOW_FORMATS) as image:
             if shorter_side:
-                # The margin leaves the last step of shrinking to the better filter.
-                image.draft(None, (shorter_side * 3 // 2, shorter_side * 3 // 2))
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image)
+                side = least_decoded_side(shorter_side)
+                image.draft(None, (side, side))
+            return _upright_rgb(image)
     except Image.DecompressionBombError as error:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
         raise HiergenError(
@@ -61,6 +79,32 @@ def open_photo(photo: Photo, shorter_side: int | None = None) -> Image.Image:
         raise HiergenError(
             f"{photo}: cannot read this photo: {reason}. Replace it or remove it."
         ) from error
+
+
+def least_decoded_side(shorter_side: int) -> int:
+    """The margin leaves the last step of shrinking to the better filter."""
+    return shorter_side * 3 // 2
+
+
+def orientation_of(image: Image.Image) -> int:
+    """Viewers show a photo whose EXIF is broken as it is stored."""
+    with suppress(Exception):  # Pillow's parser raises errors of many types.
+        if (found := image.getexif().get(ExifTags.Base.Orientation)) in UPRIGHT:
+            return found
+    return 1
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image.load()
+    transposed, flipped = UPRIGHT[orientation_of(image)]
+    turns = [Image.Transpose.TRANSPOSE] * transposed + [_FLIPS[at] for at in flipped]
+    upright = _to_rgb(image)
+    for turn in turns:
+        upright = upright.transpose(turn)
+    # Or it would be turned again, if it came back here.
+    if turns:
+        upright.info.clear()
+    return upright
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -10,20 +10,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from PIL import Image
-from torch.nn import functional
+from torch import Tensor, nn
 
 from ....compiler.wording import last_two_steps
 from ...compute.device import choose_precision
-from ...compute.torch_state import seeded
 from ...examples import Examples, Kind, objects
 from ..extraction import Batch, extract, reported
-from ..features import SAMPLE_ROWS, ReadyFeatures
-from ..protocol import Front, NameReader, Preview, Weights
-from .backbone import Backbone, BackboneSpec
-from .decoding import open_photo
+from ..features import ReadyFeatures
+from ..hub import files_of_model
+from ..protocol import Front, NameReader, Preview, Takes, Weights
+from .backbone import Backbone, BackboneSpec, sample_pixels, verify_weights
+from .decoding import least_decoded_side, open_photo
 from .inference import Inference
 from .joint import is_joint, load_joint
 from .keys import photo_keys
+from .scaling import AnySize
+from .weights import find_config
 
 THUMBNAIL = 320
 NOISE_SIDES = (1, 2, 4, 8, 16, 32, 64, 256)
@@ -75,8 +77,21 @@ class PhotoEncoder:
     def name_reader(self) -> NameReader | None:
         if not is_joint(self.name):
             return None
-        model = load_joint(self.name)
+        model = load_joint(self.spec.source)
         return NameReader(model.embed, model.scale, of_photos=True)
+
+    @property
+    def folder(self) -> str:
+        return self.spec.folder
+
+    def source_files(self) -> dict[str, Path]:
+        source = self.spec.source
+        if is_joint(source):
+            load_joint(source)
+            return files_of_model(source.partition(":")[2])
+        pretrained = verify_weights(self.spec, self.weights)
+        files = find_config(source), pretrained and pretrained.weights
+        return {file.name: file for file in files if file}
 
     def tokens(self, inputs: np.ndarray) -> None:
         return None
@@ -113,7 +128,7 @@ class PhotoEncoder:
         return np.concatenate([batch.values for batch in self.batches(photos)])
 
     def preview(self, examples: Examples, row: int) -> Preview:
-        image = open_photo(examples.inputs[row], THUMBNAIL)
+        image = open_photo(examples.inputs[row], THUMBNAIL).copy()
         image.thumbnail((THUMBNAIL, THUMBNAIL))
         # Pillow would carry a JPEG's comment over, which may say where it was taken.
         image.info.clear()
@@ -121,10 +136,10 @@ class PhotoEncoder:
         image.save(jpeg, "JPEG", quality=80)
         return Preview(last_two_steps(examples.inputs[row]), jpeg.getvalue())
 
-    def front(self, head_only: bool) -> Front:
+    def front(self, takes: Takes) -> Front:
         spec = self._kept
         steps = asdict(spec.preprocessing) | {"channels": "RGB", "range": [0, 1]}
-        if head_only:
+        if takes == "features":
             name = (
                 Path(spec.name).name
                 if Path(spec.name.partition(":")[2]).is_absolute()
@@ -132,14 +147,28 @@ class PhotoEncoder:
             )
             notes = steps | {"backbone": name, "finetuned": spec.finetuned}
             notes |= {"early_block": spec.early_block} if spec.early_width else {}
-            return replace(ReadyFeatures(spec.shape).front(head_only), notes=notes)
+            return replace(ReadyFeatures(spec.shape).front(takes), notes=notes)
+        backbone, size = Backbone(spec, self.weights), spec.preprocessing.size
+        if takes == "any size":
+            photos = 255 * _samples((size[0] + 37, size[1] + 90)).permute(0, 2, 3, 1)
+            least = least_decoded_side(max(spec.preprocessing.frame))
+            return Front(
+                nn.Sequential(AnySize(spec.preprocessing), backbone),
+                "photo",
+                (None, None, 3),
+                photos.byte().contiguous(),
+                {"channels": "RGB", "draft": [least, least]},
+                free_axes=("height", "width"),
+            )
         mean, _ = steps.pop("mean"), steps.pop("std")
         steps |= {"border": mean} if steps["crop_mode"] == "border" else {}
-        # To a backbone all fine noise looks alike, but patches of colour do not.
-        with seeded(0):
-            patches, size = torch.rand(SAMPLE_ROWS, 3, 4, 4), spec.preprocessing.size
-        samples = functional.interpolate(patches, size, mode="bilinear")
-        return Front(Backbone(spec, self.weights), "pixels", (3, *size), samples, steps)
+        return Front(backbone, "pixels", (3, *size), _samples(size), steps)
 
     def to_json(self) -> dict[str, Any]:
         return {"backbone": self.spec.to_json(), "pooled_only": self.pooled_only}
+
+
+def _samples(size: tuple[int, int]) -> Tensor:
+    """Real photos, and the same turned over and in other colours."""
+    photos = sample_pixels(size)
+    return torch.cat((photos, photos.flip(1, 2), 1 - photos)).contiguous()

@@ -5,35 +5,24 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image
+from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 from torch import Tensor
 
 from ...compute.device import upload
-from .decoding import Photo
+from .decoding import UPRIGHT, Photo, orientation_of
 from .preprocessing import Preprocessing, crop_box
+from .scaling import scale_and_crop
 
 JPEG_SUFFIXES = (".jpg", ".jpeg")
 # Cameras put data of their own behind this marker, but seldom more than so many bytes.
 END_OF_IMAGE, TRAILER = b"\xff\xd9", 1 << 16
 # Photos are padded to one size to be scaled together, at 12 bytes a pixel.
 PADDED_PIXELS = 1 << 27
-# For each EXIF orientation: whether to transpose [3, height, width], and what to flip.
-UPRIGHT = {
-    1: (False, ()),
-    2: (False, (2,)),
-    3: (False, (1, 2)),
-    4: (False, (1,)),
-    5: (True, ()),
-    6: (True, (2,)),
-    7: (True, (1, 2)),
-    8: (True, (1,)),
-}
 # Once torchvision has dropped its decoders, Pillow takes over.
 warnings.filterwarnings("ignore", "The image decoding and encoding", DeprecationWarning)
 
@@ -53,7 +42,7 @@ def read_jpeg(photo: Photo) -> Jpeg | None:
     try:
         with Path(photo).open("rb") as file:
             image, scan = JpegImageFile(file), file.tell()
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            orientation = orientation_of(image)
             size = (
                 (image.height, image.width) if UPRIGHT[orientation][0] else image.size
             )
@@ -79,14 +68,13 @@ class GpuCropper:
         self._thread = threading.local()
 
     @staticmethod
-    def suits(preprocessing: Preprocessing, device: torch.device) -> bool:
+    def suits(device: torch.device) -> bool:
         """Only GPUs for data centres have JPEG engines. On others, torchvision decodes
         one photo at a time, largely on one core."""
         if device.type != "cuda" or torch.version.cuda is None:
             return False
         major, minor = torch.cuda.get_device_capability(device)
-        has_engines = (major, minor) == (8, 0) or major in (9, 10)
-        return has_engines and preprocessing.interpolation in ("bilinear", "bicubic")
+        return (major, minor) == (8, 0) or major in (9, 10)
 
     def __call__(self, photos: Sequence[Photo]) -> Iterator[tuple[list[int], Tensor]]:
         """Indices into `photos`, and their crops: [photos, height, width, 3] of uint8.
@@ -152,31 +140,6 @@ def crop_together(images: Sequence[Tensor], preprocessing: Preprocessing) -> Ten
     for index, image in enumerate(images):
         padded[index, :, : image.shape[1], : image.shape[2]] = image
     spans = upload(np.column_stack((boxes, sizes)).astype(np.float32), device)
-    cubic = preprocessing.interpolation == "bicubic"
-    across = _filter(spans[:, 0::2], width, preprocessing.size[1], cubic)
-    down = _filter(spans[:, 1::2], height, preprocessing.size[0], cubic)
-    # Pillow rounds to bytes after each axis, and so clips the overshoot of each.
-    narrow = (padded.flatten(1, 2) @ across.mT).round_().clamp_(0, 255)
-    crops = (down.unsqueeze(1) @ narrow.unflatten(1, (3, height))).round_()
-    inside = down.any(2)[:, :, None, None] & across.any(2)[:, None, :, None]
-    border = upload(np.array(preprocessing.border, np.uint8), device)
-    return crops.clamp_(0, 255).byte().permute(0, 2, 3, 1).where(inside, border)
-
-
-def _filter(spans: Tensor, inputs: int, outputs: int, cubic: bool) -> Tensor:
-    """[photos, outputs, inputs]: Pillow's weights, from each photo's start, end and
-    size along one axis. An output that lies off its photo has none."""
-    start, end, size = spans[:, :, None, None].unbind(1)
-    counting = partial(torch.arange, dtype=spans.dtype, device=spans.device)
-    step = (end - start) / outputs
-    centres = start + step * (counting(outputs)[:, None] + 0.5)
-    pixels = counting(inputs) + 0.5
-    # A filter that shrinks is as much wider, so that it leaves no aliasing.
-    x = (pixels - centres).abs() / step.clamp(min=1)
-    if cubic:
-        near, far = (1.5 * x - 2.5) * x * x + 1, (1 - x) * (x - 2).square() / 2
-        weights = torch.where(x < 1, near, far) * (x < 2)
-    else:
-        weights = (1 - x).clamp(min=0)
-    weights = weights * ((pixels < size) & (centres > 0) & (centres < size))
-    return weights / weights.sum(2, keepdim=True).clamp(min=1e-6)
+    border = upload(np.array(preprocessing.border, np.float32), device)
+    crops = scale_and_crop(padded, spans, preprocessing, border)
+    return crops.byte().permute(0, 2, 3, 1)

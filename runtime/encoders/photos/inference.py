@@ -77,6 +77,8 @@ class Inference:
         model = _inference_model(spec, weights, self._precision)
         self._model = move_to(model, self.device, self._precision)
         photos = JOB_PIXELS // math.prod(spec.preprocessing.size)
+        # In int8 the results are still fp32, and larger ones would fault page by page.
+        photos //= 2 if self._precision == torch.int8 else 1
         self._job_size = min(max(1, photos), MAX_JOB_PHOTOS)
         self._batch = ShrinkingBatch(self._job_size * BATCH_JOBS)
         self._on_cpu = self.device.type == "cpu"
@@ -116,7 +118,7 @@ class Inference:
     def _on_accelerator(self, photos: Sequence[Photo]) -> Iterator[_Job]:
         preprocessing, cropper = self.spec.preprocessing, None
         many = len(photos) >= FEWEST_FOR_GPU_DECODING
-        if many and GpuCropper.suits(preprocessing, self.device):
+        if many and GpuCropper.suits(self.device):
             cropper = GpuCropper(preprocessing, self.device)
         starts = range(0, len(photos), self._job_size * BATCH_JOBS)
         with ThreadPoolExecutor(min(usable_cores(), MOST_DECODERS)) as cores:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -51,10 +52,11 @@ def prepare(photo: Photo, preprocessing: Preprocessing) -> np.ndarray:
     return np.asarray(image.resize((width, height), preprocessing.resampling, box))
 
 
-def crop_box(
-    size: tuple[int, int], preprocessing: Preprocessing
-) -> tuple[float, float, float, float]:
-    """The crop's left, top, right and bottom, in the pixels of a photo of this size."""
+def crop_box(size: tuple[Any, Any], preprocessing: Preprocessing) -> tuple[Any, ...]:
+    """The crop's left, top, right and bottom, in the pixels of a photo of this size.
+
+    The size is whole numbers, or in a graph tensors, so nothing here may branch on it.
+    """
     scaled, (left, top) = _placement(size, preprocessing)
     height, width = preprocessing.size
     return (
@@ -66,23 +68,43 @@ def crop_box(
 
 
 def _placement(
-    size: tuple[int, int], preprocessing: Preprocessing
-) -> tuple[tuple[int, int], tuple[int, int]]:
+    size: tuple[Any, Any], preprocessing: Preprocessing
+) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
     """The size that a photo is scaled to, and where the crop then starts."""
-    height, width = preprocessing.size
-    scaled = _scaled_size(size, preprocessing)
-    return scaled, (round((scaled[0] - width) / 2), round((scaled[1] - height) / 2))
+
+    def start(side: Any, wanted: int) -> Any:
+        is_padded, spare = 1 * (side < wanted), abs(side - wanted)
+        return (1 - is_padded) * _rounded(spare, 2) - is_padded * (spare // 2)
+
+    (across, down), (height, width) = (
+        _scaled_size(size, preprocessing),
+        preprocessing.size,
+    )
+    return (across, down), (start(across, width), start(down, height))
 
 
 def _scaled_size(
-    size: tuple[int, int], preprocessing: Preprocessing
-) -> tuple[int, int]:
+    size: tuple[Any, Any], preprocessing: Preprocessing
+) -> tuple[Any, Any]:
     """The size at which a photo fills the frame, or with a border fits inside it."""
     (width, height), (frame_width, frame_height) = size, preprocessing.frame
     mode = preprocessing.crop_mode
     if mode == "squash":
-        return frame_width, frame_height
-    is_wider = width * frame_height > height * frame_width
-    if is_wider != (mode == "border"):
-        return max(1, frame_height * width // height), frame_height
-    return frame_width, max(1, frame_width * height // width)
+        return 0 * width + frame_width, 0 * height + frame_height
+    is_wider = 1 * (width * frame_height > height * frame_width)
+    by_height = 1 - is_wider if mode == "border" else is_wider
+    new = by_height * frame_height + (1 - by_height) * frame_width
+    old = by_height * height + (1 - by_height) * width
+    # timm leaves the usual case to torchvision, which rounds down.
+    is_usual = mode != "border" and frame_width == frame_height
+    across, down = (
+        side * new // old if is_usual else _rounded(side * new, old) for side in size
+    )
+    return across + 1 * (across == 0), down + 1 * (down == 0)
+
+
+def _rounded(number: Any, divisor: Any) -> Any:
+    """Their quotient, with halves going to the even side."""
+    whole = number // divisor
+    rest = 2 * (number - whole * divisor) + (whole - whole // 2 * 2)
+    return whole + 1 * (rest > divisor)

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,9 +36,16 @@ class Pretrained:
         return digest.hexdigest()
 
 
-def find_pretrained(name: str) -> Pretrained:
-    """Locate a model of timm's registry, of the Hugging Face Hub or in a folder."""
+def find_pretrained(name: str, carried: str = "") -> Pretrained:
+    """Locate a model of timm's registry, of the Hugging Face Hub or in a folder.
+
+    `carried` is a folder that has the weights of a model of the registry.
+    """
     name = name.strip()
+    if carried and not name.startswith(FOLDER):
+        if weights := next(Path(carried).glob("[!.]*"), None):
+            return Pretrained(name, weights)
+        raise HiergenError(f"{carried} is missing. Restore the run from a copy.")
     folder = Path(name.removeprefix(FOLDER)).expanduser()
     if name.startswith((FOLDER, "/", ".")) or (folder / "config.json").is_file():
         config = find_config(f"{FOLDER}{folder.resolve()}")
@@ -46,13 +54,19 @@ def find_pretrained(name: str) -> Pretrained:
                 return Pretrained(f"{FOLDER}{folder.resolve()}", folder / file, config)
         raise HiergenError(f"{folder}: this folder has no {WEIGHT_FILES[0]}.")
     name = name.removeprefix(HUB).removeprefix("timm/")
-    if "/" in name:
-        weights = hub_file(name, WEIGHT_FILES)
-        return Pretrained(HUB + name, weights, find_config(HUB + name))
-    # Nearly every model is kept under its own name. Trying that spares importing timm.
-    if "." in name and (weights := file_at_hand(f"timm/{name}", WEIGHT_FILES)):
+    if "/" in name or "@" in name:
+        return _from_hub(name if "/" in name else f"timm/{name}")
+    # Nearly every model is kept under its own name, and only one that the registry
+    # lacks needs its config. Trying that spares importing timm.
+    weights = file_at_hand(f"timm/{name}", WEIGHT_FILES) if "." in name else None
+    if weights and not file_at_hand(f"timm/{name}", ("config.json",)):
         return Pretrained(name, weights)
     return _from_registry(name)
+
+
+def _from_hub(model: str) -> Pretrained:
+    config = find_config(HUB + model)
+    return Pretrained(HUB + model, hub_file(model, WEIGHT_FILES), config)
 
 
 def find_config(name: str) -> Path | None:
@@ -79,6 +93,10 @@ def _from_registry(name: str) -> Pretrained:
     except RuntimeError:
         config = None
     if config is None:
+        # timm has published more models than its registry lists.
+        with suppress(HiergenError):
+            if "." in name:
+                return _from_hub(f"timm/{name}")
         near = difflib.get_close_matches(name, timm.list_pretrained())
         hint = f" Did you mean {' or '.join(near)}?" if near else ""
         raise HiergenError(

@@ -16,7 +16,8 @@ from ...compute.device import choose_precision
 from ...examples import Examples, Kind, objects
 from ..cache import digest
 from ..extraction import Batch, extract, reported
-from ..protocol import KEY, Front, NameReader, Preview
+from ..hub import files_of_model
+from ..protocol import KEY, Front, NameReader, Preview, Takes
 from .model import SAMPLES, FromTokenIds, SentenceModel, SentenceSpec
 
 TOKENIZER = "tokenizer.json"
@@ -30,6 +31,7 @@ NAME_SCALE = 20.0
 @dataclass(frozen=True, eq=False)
 class TextEncoder:
     spec: SentenceSpec
+    folder: str = ""
     _loaded: list[SentenceModel] = field(default_factory=list, repr=False)
 
     kind: ClassVar[Kind] = "texts"
@@ -39,13 +41,13 @@ class TextEncoder:
     @classmethod
     def of(cls, name: str) -> Self:
         model = SentenceModel(name)
-        return cls(model.spec, [model])
+        return cls(model.spec, "", [model])
 
     @property
     def model(self) -> SentenceModel:
         with self._loading:
             if not self._loaded:
-                model = SentenceModel(self.spec.name)
+                model = SentenceModel(self.folder or self.spec.name)
                 if replace(model.spec, name="") != self.identity:
                     raise HiergenError(
                         f"{self.name} is not the model that the run was trained on, so "
@@ -84,6 +86,9 @@ class TextEncoder:
         texts = (text.encode(errors="surrogatepass") for text in examples.inputs)
         return np.frombuffer(b"".join(map(digest, texts)), KEY)
 
+    def source_files(self) -> dict[str, Path]:
+        return files_of_model(self.model.name)
+
     def tokens(self, inputs: np.ndarray) -> np.ndarray:
         return objects(self.model.tokens(inputs.tolist()))
 
@@ -113,8 +118,8 @@ class TextEncoder:
         cut = "…" * (len(text) > PREVIEW_CHARACTERS)
         return Preview("", text=text[:PREVIEW_CHARACTERS] + cut or "(empty)")
 
-    def front(self, head_only: bool) -> Front:
-        if head_only:
+    def front(self, takes: Takes) -> Front:
+        if takes == "features":
             raise HiergenError(
                 "A run on texts reads their words as well as their features, so it has "
                 "no head alone. Leave out --head-only."

@@ -26,7 +26,7 @@ from ...compute.int8 import is_faithful
 from ...compute.prefetch import on_each_core
 from ...compute.torch_state import seeded
 from ..folded import Tensors, in_precision, keep_folded, read_folded
-from ..hub import file_at_hand, loading, quiet_transformers, with_revision
+from ..hub import files_of_model, loading, quiet_transformers, with_revision
 from ..protocol import hash_weights
 from .folded_bert import FoldedBert, fold_bert
 
@@ -134,15 +134,13 @@ class SentenceModel:
         most = CHARACTERS_A_TOKEN * self.spec.max_tokens
         return [text.strip()[:most] for text in texts]
 
-    def _stamp(self) -> list[object] | None:
+    def _stamp(self) -> Sequence[object]:
         """What changes whenever the model's files do, if they are on this machine."""
-        if not (config := file_at_hand(self.name, ("modules.json", "config.json"))):
-            return None
-        files = {p: p.stat() for p in sorted(config.parent.rglob("*")) if p.is_file()}
-        states = (
+        files = {path: path.stat() for path in files_of_model(self.name).values()}
+        states = [
             (p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in files.items()
-        )
-        return [version("sentence-transformers"), *states]
+        ]
+        return states and [version("sentence-transformers"), *states]
 
     def _describe(self) -> None:
         from tokenizers import Tokenizer

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -100,6 +101,18 @@ def read_checkpoint(folder: Path, job: str) -> Checkpoint | None:
             "seed. Give the same ones, or use --force in place of --resume."
         )
     return checkpoint
+
+
+def own_files(folder: Path) -> set[str]:
+    """Which of the checkpoint and the log are there, and are not the user's."""
+    own = set()
+    for name, mark in (
+        (CHECKPOINT, b'"progress":"{'),
+        (LOG, b"epoch,rows,train_loss,val_"),
+    ):
+        with suppress(OSError), (folder / name).open("rb") as file:
+            own |= {name} if mark in file.read(64) else set()
+    return own
 
 
 def remove_scratch_files(folder: Path) -> None:

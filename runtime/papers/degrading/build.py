@@ -32,6 +32,7 @@ from ...examples import Examples
 from ...fitting.near_duplicates import join
 from ...run.predictions import as_cell
 from ...run.run import Run, load
+from ...run.saving import refuse_others
 from ...settings import DISTORTIONS, Data, Degrading
 from .annotation import ILLEGAL, annotate
 from .distortions import WORKING_SIDE, distort, scale
@@ -41,6 +42,7 @@ from .sheet import COLUMNS, MOST_LEVELS, Example, contact_sheet
 log = logger(__name__)
 
 TABLE, SHEET, PHOTOS = "degraded.csv", "contact-sheet.png", "degraded"
+OWN_TABLE = re.compile(rb"path,label,level,group\s+degraded/\d{6,}-")
 PHOTO_NAME = re.compile(r"\d{6,}-\d+\.jpg")
 
 
@@ -172,6 +174,9 @@ def _check_output(output: Path, rows: Examples, force: bool) -> None:
         raise HiergenError(f"{output} is a file. Give a folder for the new data.")
     for name in (TABLE, SHEET, PHOTOS):
         refuse_to_overwrite(output / name, force)
+    table = output / TABLE
+    if not (table.is_file() and OWN_TABLE.match(table.read_bytes())):
+        refuse_others(output, (TABLE, SHEET))
     source, written = Path(rows.source).resolve(), (output / PHOTOS).resolve()
     if (
         written.is_relative_to(source)
