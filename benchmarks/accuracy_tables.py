@@ -24,17 +24,15 @@ TABLES: dict[str, list[Column]] = {
         ("No concepts", "top1", "no-concepts", None),
         ("Gain from the hierarchy", "top1", "hiergen", "no-concepts"),
     ],
-    "Mistakes, calibration and time": [
+    "Mistakes and calibration": [
         ("distance@1", "distance", "hiergen", None),
         ("distance@1, probe", "distance", "probe", None),
         ("Calibration error, %", "calibration", "hiergen", None),
         ("Calibration error, probe", "calibration", "probe", None),
-        ("Fit, s", "seconds", "hiergen", None),
-        ("Fit, s, probe", "seconds", "probe", None),
     ],
 }
 # The scale and the digits of each measure that is not a percentage.
-UNITS = {"distance": (1, 3), "seconds": (1, 1)}
+UNITS = {"distance": (1, 3)}
 
 
 def print_tables(results: Results) -> None:

@@ -162,4 +162,4 @@ def test_replacing_a_run_says_what_changed(caplog):
     for labels in (["x/b", "x/c"], ["x/a", "x/b", "x/c", "y/d"]):
         rows = {"features": features, "labels": labels * (40 // len(labels))}
         hiergen.train(rows, output="run", force=True)
-    assert re.search("added: x/a, y/d.*\n.*2 renumbered: x/b, x/c", caplog.text, re.S)
+    assert re.search("added: a, d.*moved: x.*2 renumbered: b, c", caplog.text, re.S)
