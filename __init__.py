@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .api.hierarchies import check, compile, show
-from .api.runs import adopt, cache, degrade, evaluate, export, load, train
+from .api.runs import adopt, cache, degrade, evaluate, export, load, review, train
 from .compiler.errors import HiergenError
 from .compiler.version import VERSION
 
@@ -48,6 +48,7 @@ __all__ = [
     "evaluate",
     "export",
     "load",
+    "review",
     "show",
     "train",
 ]

@@ -90,16 +90,22 @@ class Show(Compiling):
 
 @with_keywords(Show)
 def show(given: Show) -> "Overview":
-    """Say how a hierarchy was read, and what head it gives.
+    """Say how a hierarchy was read and what head it gives, or describe a run.
 
     Print the result, or call its `to_json`.
     """
     from ..compiler.files import refuse_inputs, refuse_to_overwrite, write_if_changed
     from ..compiler.overview import describe
+    from ..runtime.run.describing import RunOverview, is_run
 
     for output in filter(None, (given.paths, given.plot)):
         refuse_inputs(Path(output), given.named_files("paths", "plot"))
-    overview = describe(given.source, given.options, given.in_features)
+    if isinstance(given.source, Path) and is_run(given.source):
+        idle = set(given.given()) - {"source", "plot", "paths", "force"}
+        given.refuse(idle, "for a run, whose head is settled")
+        overview = RunOverview.of(given.source)
+    else:
+        overview = describe(given.source, given.options, given.in_features)
     if given.paths is not None:
         refuse_to_overwrite(Path(given.paths), given.force)
         write_if_changed(Path(given.paths), overview.as_paths().encode())
@@ -107,7 +113,7 @@ def show(given: Show) -> "Overview":
     if given.plot is not None:
         from ..compiler.plot import plot
 
-        plot(overview.blueprint, given.plot, given.force)
+        plot(overview.blueprint, given.plot, given.force, overview.label_rows)
         log.info(f"Wrote {given.plot}.")
     return overview
 

@@ -1,8 +1,9 @@
 """The functions that make and use runs. torch is imported only once one is called."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Union
 
 from ..compiler.cells import Source
 from ..compiler.declaring import CLASSES, Group, Option, with_keywords
@@ -15,6 +16,7 @@ from ..runtime.settings import (
     LabelledColumns,
     LabelMapOption,
     OtherAccuracy,
+    Reviewing,
     Training,
 )
 from .hierarchies import Force
@@ -22,17 +24,16 @@ from .hierarchies import Force
 if TYPE_CHECKING:
     from ..runtime.encoders.cache import CacheUsage
     from ..runtime.papers.degrading.build import Degraded
+    from ..runtime.reviewing.review import Review
     from ..runtime.run.run import Run
 
 
-DataArgument = Annotated[
-    Data,
-    Option(
-        "Class folders, a table of text or path and label, or an .npz of features.",
-        path=True,
-        argument="DATA",
-    ),
-]
+DATA_HELP = (
+    "Class folders, a table of text or path and label, COCO JSON, or an .npz of"
+    " features."
+)
+SEVERAL = "Where several label one input, the last wins."
+DataArgument = Annotated[Data, Option(DATA_HELP, path=True, argument="DATA")]
 RunArgument = Annotated[
     "Run | Path | str", Option("A saved run.", path=True, argument="RUN")
 ]
@@ -41,7 +42,10 @@ NewRun = Annotated[Path | str | None, Option("The folder for the run.", path=Tru
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Train(Compiling, Training):
-    data: DataArgument
+    data: Annotated[
+        Data | Sequence[Data],
+        Option(f"{DATA_HELP} {SEVERAL}", path=True, argument="DATA"),
+    ]
     _: KW_ONLY
     output: NewRun = None
     ontology: Annotated[
@@ -104,6 +108,16 @@ class Evaluate(Reading, LabelledColumns):
         Path | str | None,
         Option("Also write this self-contained HTML page.", path=True),
     ] = None
+    per_class: Annotated[
+        Path | str | None,
+        Option(
+            "Also write each node's precision, recall and F1 to this CSV.", path=True
+        ),
+    ] = None
+    against: Annotated[
+        Union["Run", Path, str, None],
+        Option("Compare with this run, on the same rows.", path=True),
+    ] = None
     accuracy: OtherAccuracy = None
     force: Force = False
     ontology: Annotated[
@@ -130,8 +144,37 @@ def evaluate(given: Evaluate) -> dict[str, Any]:
         reading=given.part(Reading),
         columns=given.part(LabelledColumns),
         report=given.report,
+        per_class=given.per_class,
+        against=given.against,
         force=given.force,
     )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReviewOptions(Reviewing):
+    run: RunArgument
+    data: Annotated[
+        Data,
+        Option(
+            "Rows with labels to check, or without, to choose from.",
+            path=True,
+            argument="DATA",
+        ),
+    ]
+    output: Annotated[
+        Path | str, Option("The folder for review.html and review.csv.", path=True)
+    ]
+    _: KW_ONLY
+    force: Force = False
+
+
+@with_keywords(ReviewOptions)
+def review(given: ReviewOptions) -> "Review":
+    """Find the labels that are probably wrong, and the rows to label next."""
+    from ..runtime.reviewing.review import review
+
+    settings = given.part(Reviewing)
+    return review(given.run, given.data, Path(given.output), settings, given.force)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

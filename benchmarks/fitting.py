@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hiergen.runtime.data.sources import read_data
 from hiergen.runtime.encoders.texts.encoder import TextEncoder
@@ -31,7 +32,10 @@ def beside_the_probe() -> Iterator[Row]:
     for name in datasets.SETS:
         data = datasets.load(name, SHARED, early=True)
         kept = datasets.as_train_would(data.tree, data.train, data.pooled_width, 0)
-        results = run_hiergen(data, data.train, 0), run_wide_probe(data, kept, 0)
+        own = run_hiergen(data, data.train, 0)
+        # scikit-learn is several times as quick on one thread as on two.
+        with threadpool_limits(1, "blas"):
+            results = own, run_wide_probe(data, kept, 0)
         yield compared(name, *(float(result["seconds"]) for result in results))
 
 

@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from csv import QUOTE_NONNUMERIC, writer
 from dataclasses import dataclass
 from json import dumps
 from pathlib import Path
@@ -12,12 +11,24 @@ from typing import Annotated, Any
 import typer
 
 from ..api import hierarchies, runs
-from ..api.hierarchies import Check, Compile, Show
-from ..api.runs import Adopt, Degrade, Evaluate, Export, RunArgument, Train, Upkeep
+from ..api.hierarchies import Check, Compile, Force, Show
+from ..api.runs import (
+    DATA_HELP,
+    SEVERAL,
+    Adopt,
+    Degrade,
+    Evaluate,
+    Export,
+    ReviewOptions,
+    RunArgument,
+    Train,
+    Upkeep,
+)
 from ..compiler.declaring import PAPERS, Group, Option
 from ..compiler.errors import HiergenError
+from ..compiler.files import refuse_inputs
 from ..compiler.messages import logger
-from ..compiler.wording import printable
+from ..compiler.wording import counted, printable
 from ..runtime.settings import Answering
 from .flags import command
 
@@ -58,6 +69,21 @@ class Predict(Answering):
     text: Annotated[Sequence[str], Option("A text to classify. Repeatable.")] = ()
     json: Json = False
     csv: Annotated[bool, Option("Print CSV.")] = False
+    output: Annotated[
+        Path | None,
+        Option(
+            "Write to this .csv or .jsonl. After an interruption, run it again to"
+            " go on.",
+            path=True,
+            is_extra=True,
+        ),
+    ] = None
+    force: Force = False
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Several(Group):
+    data: Annotated[Sequence[str], Option(f"{DATA_HELP} {SEVERAL}", argument="DATA...")]
 
 
 @command("taxonomy.csv -o head.py", hierarchies.compile, Compile)
@@ -96,7 +122,9 @@ def check(source: list[str], **options: Any) -> None:
         raise typer.Exit(1)
 
 
-@command("photos/train --ontology taxonomy.xlsx -o runs/birds", runs.train, Train)
+@command(
+    "photos/train --ontology taxonomy.xlsx -o runs/birds", runs.train, Train, Several
+)
 def train(**options: Any) -> None:
     from ..runtime.compute import distributed
     from ..runtime.evaluation.summary_text import describe_answering, describe_answers
@@ -128,9 +156,17 @@ def predict(
     text: list[str] | None,
     json: bool,
     csv: bool,
+    output: str | None,
+    force: bool,
     **options: Any,
 ) -> None:
     """Name each text, photo or row, as exactly as the run can be sure of."""
+    from ..runtime.run.predicting import Predicting, Predictor
+    from ..runtime.run.run import files_of
+    from ..runtime.run.writing import Lines, write_predictions
+
+    if force and output is None:
+        raise HiergenError("--force would do nothing without --output. Leave it out.")
     if json and csv:
         raise HiergenError("Give --json or --csv, not both.")
     if not (inputs or text):
@@ -141,14 +177,16 @@ def predict(
             f"{run} was trained on {loaded.encoder.kind}, so it takes no --text."
         )
     options["inputs"] = [*map(Path, inputs or ()), *(text or ())]
-    # Quotes also hold a cell together where a spreadsheet splits at semicolons.
-    table = writer(sys.stdout, lineterminator="\n", quoting=QUOTE_NONNUMERIC)
-    for row, prediction in enumerate(loaded.stream(**options)):
-        if csv:
-            cells = prediction.to_cells()
-            table.writerows([cells.values()] if row else [cells, cells.values()])
-        else:
-            print(dumps(prediction.to_json()) if json else prediction)
+    predictor = Predictor(loaded, Predicting(**options))
+    format = "csv" if csv else "json" if json else None
+    if output is None:
+        lines = Lines(predictor, format or "text")
+        for _, prediction in predictor.numbered():
+            sys.stdout.write(lines(prediction))
+        return
+    refuse_inputs(Path(output), files_of(run))
+    write_predictions(predictor, Path(output), format, force)
+    log.info(f"Wrote {output}.")
 
 
 @command(
@@ -159,8 +197,17 @@ def evaluate(json: bool, all_metrics: bool, **options: Any) -> None:
 
     summary = runs.evaluate(**options)
     print(dumps(summary) if json else format_summary(summary, all_metrics))
-    if options["report"] is not None:
-        log.info(f"Wrote {options['report']}.")
+    for path in filter(None, (options["report"], options["per_class"])):
+        log.info(f"Wrote {path}.")
+
+
+@command("runs/birds photos/new -o review", runs.review, ReviewOptions)
+def review(**options: Any) -> None:
+    made = runs.review(**options)
+    log.info(
+        f"Wrote {counted(len(made.rows), 'row')} to {made.page}. Label them in a"
+        f" browser, save {made.table}, and add that to the DATA of train."
+    )
 
 
 @command("runs/birds -o birds.onnx", runs.export, Export)
@@ -198,6 +245,7 @@ COMMANDS = (
     train,
     predict,
     evaluate,
+    review,
     export,
     adopt,
     show,

@@ -62,7 +62,7 @@ def _parameter(declared: Declared) -> inspect.Parameter:
             rich_help_panel=option.section,
         )
     # From Python a result can be had without saving it, but a command would lose it.
-    is_required = default is MISSING or name == "output"
+    is_required = default is MISSING or (name == "output" and not option.is_extra)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,

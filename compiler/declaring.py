@@ -57,6 +57,8 @@ class Option(NamedTuple):
     above: float | None = None
     argument: str | None = None
     """Its name in --help, if a command takes it by position."""
+    is_extra: bool = False
+    """For an output: whether the command prints its result without one."""
 
 
 class Declared(NamedTuple):

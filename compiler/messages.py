@@ -13,7 +13,7 @@ from contextvars import ContextVar
 KEYWORDS: dict[str, set[object]] = {}
 """Every option that has been declared, with its fixed choices, if it has any."""
 
-_COMMANDS = "compile|show|check|train|adopt|predict|evaluate|degrade|export"
+_COMMANDS = "compile|show|check|train|adopt|predict|evaluate|review|degrade|export"
 # Users' own text, and whole commands, are matched only in order to be left alone.
 _FLAG = re.compile(
     rf'"[^"\n]*"|hiergen (?:{_COMMANDS}) [^`\n]*'

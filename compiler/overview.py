@@ -25,6 +25,8 @@ class Overview:
     blueprint: Blueprint
     findings: list[Finding]
     in_features: int = IN_FEATURES
+    label_rows: list[int] | None = None
+    """For a run, the training rows that each node was the label of."""
 
     def to_json(self) -> dict[str, Any]:
         blueprint, tree = self.blueprint, self.blueprint.tree
@@ -75,6 +77,20 @@ class Overview:
         return "".join(" > ".join(steps[at] for at in chain) + "\n" for chain in chains)
 
     def __repr__(self) -> str:
+        return "\n".join(map(printable, self._lines()))
+
+    def _lines(self) -> list[str]:
+        lines = [
+            f"{title:<13}{text}" for title, text in self._headlines().items() if text
+        ]
+        lines += ["", *_outline(self.blueprint), ""]
+        return [
+            *lines,
+            counted(len(self.findings), "warning"),
+            *map(str, self.findings),
+        ]
+
+    def _headlines(self) -> dict[str, str]:
         facts, tree = self.to_json(), self.blueprint.tree
         head = facts["head"] + " --paper" * facts["paper"]
         if facts["head"] == "gated":
@@ -83,7 +99,7 @@ class Overview:
                 f"condensed to height {facts['condensed_height']}"
             )
         first, last = (_path(self.blueprint, leaf) for leaf in (0, tree.root - 1))
-        rows = {
+        return {
             "Source": f"{facts['source']}, {counted(facts['source_nodes'], 'node')}",
             "Read as": facts["read_as"],
             "Columns": "; ".join(f"{a} ({b})" for a, b in facts["columns"].items()),
@@ -97,10 +113,6 @@ class Overview:
             f"{facts['parameters'] / facts['flat_parameters']:.2f} times a flat "
             f"layer's {facts['flat_parameters']:,}",
         }
-        lines = [f"{title:<13}{text}" for title, text in rows.items() if text]
-        lines += ["", *_outline(self.blueprint), ""]
-        lines += [counted(len(self.findings), "warning"), *map(str, self.findings)]
-        return "\n".join(map(printable, lines))
 
 
 def describe(

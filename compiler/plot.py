@@ -6,7 +6,7 @@ holds any number of classes, and names those nodes that have room for a name.
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,8 @@ CREATOR_KEYS = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}
 # Lengths are in points.
 FONT, LINE, LETTER, PADDING = 7.5, 9.5, 4.5, 3
 COLUMN, MOST_WIDTH, MOST_HEIGHT = 120, 1000, 1000
+# So many classes get a line each, however tall that makes the picture.
+MOST_NAMED = 400
 MARGIN, TITLE = 14, 44
 
 Colour = tuple[float, ...]
@@ -53,7 +55,12 @@ class Panel:
         return min(max(4, self.columns) * COLUMN, MOST_WIDTH)
 
 
-def plot(blueprint: Blueprint, path: Path | str, force: bool = False) -> None:
+def plot(
+    blueprint: Blueprint,
+    path: Path | str,
+    force: bool = False,
+    label_rows: Sequence[int] | None = None,
+) -> None:
     """Write a .png, .svg or .pdf file."""
     path = Path(path)
     key = CREATOR_KEYS.get(path.suffix.lower())
@@ -62,7 +69,7 @@ def plot(blueprint: Blueprint, path: Path | str, force: bool = False) -> None:
     refuse_to_overwrite(path, force, re.escape(CREATOR))
     with replacing(path) as scratch, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        draw(blueprint).savefig(scratch, dpi=130, metadata={key: CREATOR})
+        draw(blueprint, label_rows).savefig(scratch, dpi=130, metadata={key: CREATOR})
     if any("missing from" in str(warning.message) for warning in caught):
         log.warning(
             "%s: the font lacks some letters of the names. Set font.family in "
@@ -71,7 +78,7 @@ def plot(blueprint: Blueprint, path: Path | str, force: bool = False) -> None:
         )
 
 
-def draw(blueprint: Blueprint) -> Figure:
+def draw(blueprint: Blueprint, label_rows: Sequence[int] | None = None) -> Figure:
     tree, gates = blueprint.tree, blueprint.gates
     condensed = {tree.root: 0}
     for parent, children in condensed_children(tree, gates).items():
@@ -90,6 +97,10 @@ def draw(blueprint: Blueprint) -> Figure:
         ),
     )
     height = min(tree.class_count * max(LINE + 0.5, 24 - tree.root / 4), MOST_HEIGHT)
+    height = max(
+        height, (LINE + 0.5) * tree.class_count * (tree.class_count <= MOST_NAMED)
+    )
+    counts = _counts(tree, label_rows)
     whole_width = sum(panel.width for panel in panels) + 4 * MARGIN
     whole_height = height + TITLE + MARGIN
     figure = Figure((whole_width / 72, whole_height / 72))
@@ -98,9 +109,21 @@ def draw(blueprint: Blueprint) -> Figure:
         across = (left / whole_width, panel.width / whole_width)
         up = (MARGIN / whole_height, height / whole_height)
         axes = figure.add_axes((across[0], up[0], across[1], up[1]))
-        _draw_panel(axes, panel, tree, height, colours)
+        _draw_panel(axes, panel, tree, height, colours, counts)
         left += panel.width + 2 * MARGIN
     return figure
+
+
+def _counts(tree: Tree, label_rows: Sequence[int] | None) -> list[str]:
+    """What follows each name: the rows at or below it, or else a concept's classes."""
+    if label_rows is None:
+        return [
+            f" ({size:,})" * (at >= tree.root) for at, size in enumerate(tree.sizes)
+        ]
+    rows = list(label_rows)
+    for index in reversed(tree.top_down):
+        rows[tree.parents[index]] += rows[index]
+    return [f" ({counted(count, 'row')})" for count in rows]
 
 
 def _colours(tree: Tree, gates: tuple[int, ...]) -> list[Colour]:
@@ -119,7 +142,12 @@ def _colours(tree: Tree, gates: tuple[int, ...]) -> list[Colour]:
 
 
 def _draw_panel(
-    axes: Axes, panel: Panel, tree: Tree, height: float, colours: list[Colour]
+    axes: Axes,
+    panel: Panel,
+    tree: Tree,
+    height: float,
+    colours: list[Colour],
+    counts: list[str],
 ) -> None:
     axes.set(xlim=(0, panel.width), ylim=(height, 0))
     axes.set_axis_off()
@@ -134,8 +162,9 @@ def _draw_panel(
         right, bottom = x + width * 0.98, y + tall - (0.8 if tall > 3 else 0)
         boxes.append(((x, y), (right, y), (right, bottom), (x, bottom)))
         if min(width, tall) >= LINE:
-            count = "" if index < tree.root else f" ({size:,})"
-            _label(axes, printable(tree.names[index]), count, (x, y, width, tall))
+            _label(
+                axes, printable(tree.names[index]), counts[index], (x, y, width, tall)
+            )
     faces = [colours[index] for index in panel.depths]
     chart = PolyCollection(boxes, facecolors=faces, linewidths=0, antialiased=False)
     chart.set_rasterized(len(boxes) > 2000)
@@ -152,6 +181,8 @@ def _label(axes: Axes, name: str, count: str, box: tuple[float, ...]) -> None:
         return
     if len(name + count) <= room:
         name += count
+    elif "row" in count and room > len(count) + 6:
+        name = name[: room - len(count) - 1] + "…" + count
     elif len(name) > room:
         name = name[: room - 1] + "…"
     axes.text(

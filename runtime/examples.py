@@ -44,6 +44,8 @@ class Examples:
     group_names: np.ndarray | None = None
     """The `groups` as the data spells them, by which other data can be seen to share
     one."""
+    bursts: np.ndarray | None = None
+    """Text, which rows of one and the same thing share, or nothing."""
     splits: np.ndarray | None = None
     """Where the data says so, which rows are for training, validation and testing."""
     grouped_by: str = "group"
@@ -51,6 +53,9 @@ class Examples:
     headings: tuple[str, ...] = ()
     """Those of features that came as the columns of a table."""
     source: str = "The data"
+    is_review: bool = False
+    unboxed: int = 0
+    """How many photos of the data were left out for having no box."""
 
     def __len__(self) -> int:
         return len(self.targets) or len(self.inputs)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from ..compiler.cells import Frame, LabelMap
 from ..compiler.declaring import (
@@ -32,6 +32,7 @@ Seed = Annotated[int, Option("The same seed gives the same result.", least=0)]
 ExportFormat = Literal["onnx", "pt2", "tensorrt"]
 Prior = Literal["balanced", "data"]
 
+MOST_REVIEWED = 10_000
 DISTORTIONS = ("noise", "blur", "downsample", "cutout")
 
 
@@ -44,7 +45,37 @@ def check_accuracy(accuracy: float) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextColumns(Group):
+class Cropping(Group):
+    boxes: Annotated[
+        str | Path | None,
+        Option(
+            "Take each box as a row: from MegaDetector or COCO JSON, a table, or four "
+            "columns such as x,y,width,height.",
+            DATA,
+        ),
+    ] = None
+    box_confidence: Annotated[
+        float | None,
+        Option(
+            "The least for a detection. By default, what the file advises, or 0.2.",
+            DATA,
+            least=0,
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not str(self.boxes).lower().endswith((".json", ".json.gz")):
+            self.refuse(("box_confidence",), "without a detector's --boxes")
+
+    @property
+    def box_columns(self) -> tuple[str, ...]:
+        names = tuple(map(str.strip, str(self.boxes).split(",")))
+        return names if len(names) == 4 and not Path(str(self.boxes)).exists() else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextColumns(Cropping):
     text_column: Annotated[
         Sequence[str],
         Option("The columns that make up a text. By default, text.", DATA, commas=True),
@@ -72,6 +103,28 @@ class Columns(LabelledColumns):
             DATA,
         ),
     ] = None
+
+    needs_labels: ClassVar[bool] = True
+
+
+class PartlyLabelled(Columns):
+    """For data in which a row, or every row, may have no label."""
+
+    needs_labels = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewing(Columns):
+    count: Annotated[int, Option("How many rows to show.", least=1)] = 200
+    label_map: LabelMapOption = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.count > MOST_REVIEWED:
+            raise HiergenError(
+                f"--count is at most {MOST_REVIEWED:,}. Smaller rounds need fewer"
+                " labels."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,9 +234,19 @@ class Answering(TextColumns):
     compile: Annotated[
         bool, Option("Compile the model first. It pays on long jobs.")
     ] = False
+    by_group: Annotated[
+        bool,
+        Option("One answer for each group: by a column, or by folders and EXIF times."),
+    ] = False
+    group_column: Annotated[
+        str | None,
+        Option("For --by-group. By default, one such as sequence or group.", DATA),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.by_group:
+            self.refuse(("group_column",), "without --by-group")
         if self.rank is not None:
             self.refuse(("accuracy",), "with --rank, which sets the answer")
 

@@ -100,13 +100,17 @@ class Guarding:
     @torch.no_grad()
     def decode(self, head: Head, examples: Examples, words: Words | None) -> Chains:
         """Any other rows, under the fitted guard."""
-        state, held_out = (
-            head.guard.state_dict(),
-            held_out_logits(head, examples, words=words),
-        )
+        held_out = held_out_logits(head, examples, words=words)
         assert held_out.rows is not None
         fold = Fold(np.arange(len(self.training)), held_out.rows)
-        measured = self._measure(head, [fold], examples, held_out)
+        return self.decode_held_out(head, examples, held_out, [fold])
+
+    @torch.no_grad()
+    def decode_held_out(
+        self, head: Head, examples: Examples, held_out: HeldOut, folds: Sequence[Fold]
+    ) -> Chains:
+        state = head.guard.state_dict()
+        measured = self._measure(head, folds, examples, held_out)
         head.guard.load_state_dict(state)
         return self._guarded(head, measured)
 

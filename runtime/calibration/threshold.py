@@ -52,6 +52,8 @@ class Calibration:
     estimated: Steps = field(repr=False)
     certified: Steps = field(default=Steps(), repr=False)
     """What rows that served nothing else show, with CONFIDENCE."""
+    of_groups: Steps = field(default=Steps(), repr=False)
+    """What the held-out rows' bursts show, if they had enough."""
 
     def threshold(self, accuracy: float | None = None) -> float:
         """A threshold of 1 gives no answer."""
@@ -70,6 +72,24 @@ class Calibration:
         )
         return 1.0
 
+    def threshold_of_groups(self, accuracy: float | None = None) -> float:
+        """Never below that of single rows, which has allowed for harder data."""
+        own = self.threshold(accuracy)
+        if not self.of_groups.thresholds:
+            log.warning(
+                "The run was trained on too few groups to measure their answers, so the"
+                " accuracy is that of single rows. Train with a column such as"
+                " sequence."
+            )
+            return own
+        if (needed := self.of_groups.lowest_for(accuracy or self.accuracy)) is None:
+            log.warning(
+                "The best that held-out groups show is"
+                f" {self.of_groups.accuracies[-1]:.1%}, so every group will be unsure."
+                " Ask for a lower --accuracy."
+            )
+        return max(own, needed or 1.0)
+
     def is_guaranteed(self, accuracy: float | None = None) -> bool:
         return self.certified.lowest_for(accuracy or self.accuracy) is not None
 
@@ -78,7 +98,8 @@ class Calibration:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        steps = (Steps(*map(tuple, data[name])) for name in ("estimated", "certified"))
+        names = "estimated", "certified", "of_groups"
+        steps = (Steps(*map(tuple, data.get(name, ()))) for name in names)
         background = tuple(data["background"])
         return cls(
             float(data["accuracy"]), data["prior"], background, data["rows"], *steps

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...compiler.cells import as_text
 from ...compiler.errors import HiergenError
+from ...compiler.readers.containers.table import Table
 from ...compiler.readers.vocabulary import fold
 from ..compute.blocks import slices
 from ..examples import Examples, objects
@@ -21,9 +22,8 @@ def read_arrays(
     labelled: bool,
     columns: Columns,
 ) -> Examples:
-    for wanted in (
-        ("features", columns.label_column or "labels") if labelled else ("features",)
-    ):
+    heading = columns.label_column or "labels"
+    for wanted in ("features", heading)[: 1 + (labelled and columns.needs_labels)]:
         if wanted not in names:
             raise HiergenError(
                 f'{source} has no array named "{wanted}", only {names}. '
@@ -55,11 +55,18 @@ def read_arrays(
         return examples
     return with_labels(
         examples,
-        column(columns.label_column or "labels") or [],
+        column(heading) or [""] * len(features),
         column,
         locate,
-        columns.group_column,
+        columns,
     )
+
+
+def named_rows(table: Table) -> Examples:
+    """Labels for rows whose features are elsewhere. Their ids stand in for those."""
+    ids = objects(table.require(*ID))
+    labels = objects(table.require("label"))
+    return Examples(inputs=ids, names=ids, labels=labels, source=table.source)
 
 
 class SparseRows:

@@ -9,7 +9,9 @@ import numpy as np
 
 from ...compiler.cells import NOTHING
 from ...compiler.errors import HiergenError
+from ...compiler.readers.containers.table import Table
 from ..examples import Examples, objects
+from ..settings import Columns
 from .splits import TEST, read_splits
 
 Column = Callable[..., Sequence[str] | None]
@@ -30,11 +32,12 @@ def with_labels(
     labels: Sequence[str],
     column: Column,
     locate: Locate,
-    group_column: str | None,
+    columns: Columns,
 ) -> Examples:
     splits = read_splits(column(*SPLIT), locate)
     # Test rows often come without their labels.
     needs_label = np.ones(len(labels), bool) if splits is None else splits != TEST
+    needs_label &= columns.needs_labels
     if empty := [
         row for row in np.flatnonzero(needs_label).tolist() if not labels[row]
     ]:
@@ -43,11 +46,13 @@ def with_labels(
             f"{len(labels):,} rows have none). Label each with a class or a concept, "
             "or remove it."
         )
-    heading, names = _group_column(column, group_column)
+    heading, names = _group_column(column, columns.group_column)
+    bursts = _burst_column(column, columns.group_column)
     return replace(
         examples,
         labels=objects(plain_labels(labels)),
-        groups=_groups(names),
+        groups=group_numbers(names),
+        bursts=objects(plain_labels(bursts)) if any(bursts) else None,
         group_names=objects(plain_labels(names)) if names else None,
         grouped_by=heading,
         splits=splits,
@@ -69,11 +74,25 @@ def _group_column(column: Column, chosen: str | None) -> tuple[str, Sequence[str
     return heading, found.get(heading, ())
 
 
+def _burst_column(column: Column, chosen: str | None) -> Sequence[str]:
+    """Never a place, which sees many things."""
+    occasions = (name + end for name in _OCCASIONS for end in ("", "_id"))
+    headings = (*occasions, *GROUP) if chosen is None else (chosen,)
+    return next((cells for name in headings if any(cells := column(name) or ())), ())
+
+
+def labels_in(table: Table, columns: Columns) -> Sequence[str]:
+    is_optional = not columns.needs_labels
+    if is_optional and table.place(*columns.label_headings) is None:
+        return [""] * len(table)
+    return table.require(*columns.label_headings)
+
+
 def plain_labels(cells: Iterable[str]) -> list[str]:
     return list(map(_plain_spaces, cells))
 
 
-def _groups(cells: Sequence[str] | None) -> np.ndarray | None:
+def group_numbers(cells: Sequence[str] | None) -> np.ndarray | None:
     """A row that was given no group has one to itself."""
     if cells is None or not any(cells):
         return None

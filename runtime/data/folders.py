@@ -28,7 +28,7 @@ def photo_examples(
     return Examples(kind="photos", inputs=objects(photos), names=named, source=source)
 
 
-def read_class_folders(folder: Path) -> Examples:
+def read_class_folders(folder: Path, needs_labels: bool = True) -> Examples:
     photos, splits = photos_below(folder), split_folders(folder)
     paths = [photo.parent.relative_to(folder).parts for photo in photos]
     if splits and (others := {path[0] for path in paths if path} - splits.keys()):
@@ -39,7 +39,8 @@ def read_class_folders(folder: Path) -> Examples:
     labels = ["/".join(path[bool(splits) :]) for path in paths]
     parts = [splits.get(path[0], TRAIN) if path else TRAIN for path in paths]
     rows = zip(photos, labels, parts, strict=True)
-    if loose := [photo for photo, label, part in rows if not label and part != TEST]:
+    loose = [photo for photo, label, part in rows if not label and part != TEST]
+    if loose and needs_labels:
         raise HiergenError(
             f"{folder}: {len(loose):,} of {len(photos):,} photos are in no class "
             f"folder, such as {loose[0].relative_to(folder)}. Move each into a folder "

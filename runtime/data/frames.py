@@ -36,7 +36,7 @@ def read_frame(frame: Any, labelled: bool, chosen: Columns) -> Examples:
 
     if not len(table):
         raise HiergenError(f"{SOURCE} has no rows.")
-    if labelled:
+    if labelled and chosen.needs_labels:
         table.require(*chosen.label_headings)
     roles = {names[0]: heading(*names) for names in (GROUP, LEVEL, ID, SPLIT)}
     roles["label"] = heading(*chosen.label_headings)
@@ -48,12 +48,14 @@ def read_frame(frame: Any, labelled: bool, chosen: Columns) -> Examples:
             roles[role] = name
     vectors, headings = heading(*VECTOR_COLUMNS), ()
     if vectors is None and (paths := heading(*PATH_COLUMNS)):
-        for name in filter(None, (paths, *roles.values())):
+        for name in filter(
+            None, (paths, *roles.values(), *map(heading, chosen.box_columns))
+        ):
             table.columns[table.header.index(name)] = as_text(columns[name])
         return read_photo_list(table, Path(), labelled, chosen)
     if vectors is None:
         others = {name: c for name, c in columns.items() if name not in roles.values()}
-        headings = _numeric_headings(others, labelled)
+        headings = _numeric_headings(others, labelled and chosen.needs_labels)
         features = np.column_stack([columns[name] for name in headings])
     else:
         features = as_array(list(columns[vectors]))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -14,15 +15,21 @@ from torch import Tensor
 from ...compiler.cells import is_frame
 from ...compiler.errors import HiergenError
 from ...compiler.folders import is_photo, suffix
+from ...compiler.messages import logger
 from ...compiler.readers import read_table
 from ...compiler.readers.containers.text import suffix_of
-from ..examples import Examples, objects
+from ..examples import Examples
 from ..settings import Columns, Data
 from .arrays import as_array, checked_features, read_arrays
+from .boxes import only_boxed, with_boxes
+from .cutouts import BOX_HEADINGS
+from .detections import coco_table
 from .folders import photo_examples, photos_below, read_class_folders
 from .frames import read_frame
+from .joining import concatenated
 from .npz import array_names, read_array
-from .tables import PATH_COLUMNS, read_photo_list
+from .reviewed import read_review, review_table
+from .tables import PATH_COLUMNS, listed_photo, read_photo_list
 from .texts import (
     PART_ROWS,
     RECORD_SUFFIXES,
@@ -33,6 +40,8 @@ from .texts import (
     text_tables,
     texts_in_memory,
 )
+
+log = logger(__name__)
 
 Input = str | os.PathLike | Image
 Inputs = (
@@ -47,29 +56,41 @@ Inputs = (
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".gz", *RECORD_SUFFIXES)
 ARRAY_SUFFIXES = (".npz", ".npy")
+COCO = ".json"
 KINDS = (
     "a folder of class folders, a table with a label column and a text or path column, "
-    "or an .npz with features and labels"
+    "COCO JSON, or an .npz with features and labels"
 )
 
 
 def read_data(data: Data | Examples, columns: Columns = Columns()) -> Examples:
     """Labelled rows, of every split that the data has."""
+    return only_boxed(
+        with_boxes(_read_labelled(data, columns), columns, for_labels=True)
+    )
+
+
+def _read_labelled(data: Data | Examples, columns: Columns) -> Examples:
     if not isinstance(data, str | os.PathLike):
         return _read_object(data, True, columns)
     path = Path(data)
     if path.is_dir():
         columns.refuse(("text_column", "label_column"), f"for the folder {path}")
-        return read_class_folders(path)
+        return read_class_folders(path, columns.needs_labels)
     if path.is_file() and is_photo(path.name):
         raise HiergenError(f"{path} is one photo, with no label. Give {KINDS}.")
+    is_table = path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".xlsx")
+    if is_table and (table := review_table(path)):
+        return read_review(table, path.parent)
     return _read_file(path, True, columns)
 
 
-def read_text_inputs(inputs: Inputs, columns: Columns) -> Iterator[Examples]:
+def read_text_inputs(
+    inputs: Inputs, columns: Columns, with_groups: bool = False
+) -> Iterator[Examples]:
     """Texts to predict, a part at a time. In a list, only a Path names a file."""
     if isinstance(inputs, Examples | Mapping) or is_frame(inputs):
-        yield _read_object(inputs, False, columns)
+        yield _read_object(inputs, with_groups, columns)
         return
     is_file = (
         isinstance(inputs, str)
@@ -84,7 +105,7 @@ def read_text_inputs(inputs: Inputs, columns: Columns) -> Iterator[Examples]:
     )
     for are_files, run in groupby(items, lambda item: isinstance(item, os.PathLike)):
         for path in map(Path, run) if are_files else ():
-            yield from _text_parts(path, columns)
+            yield from _text_parts(path, columns, with_groups)
         while texts := list(islice(run, PART_ROWS)):
             if not are_texts(texts):
                 raise HiergenError(
@@ -93,7 +114,7 @@ def read_text_inputs(inputs: Inputs, columns: Columns) -> Iterator[Examples]:
             yield text_examples("The list", texts)
 
 
-def _text_parts(path: Path, columns: Columns) -> Iterator[Examples]:
+def _text_parts(path: Path, columns: Columns, with_groups: bool) -> Iterator[Examples]:
     if not path.is_file() or path.suffix.lower() not in TABLE_SUFFIXES:
         raise HiergenError(
             f"{path}: there is no such table of texts. To classify these words "
@@ -101,7 +122,9 @@ def _text_parts(path: Path, columns: Columns) -> Iterator[Examples]:
         )
     tables = text_tables(path, columns, PART_ROWS)
     if first := next(tables, None):
-        yield from (read_texts(one, False, columns) for one in chain([first], tables))
+        yield from (
+            read_texts(one, with_groups, columns) for one in chain([first], tables)
+        )
     elif suffix_of(path) == ".txt" and not columns.text_column:
         yield from lines_as_texts(path)
     else:
@@ -116,10 +139,12 @@ def _no_texts(path: Path, columns: Columns) -> HiergenError:
     )
 
 
-def read_inputs(inputs: Inputs) -> Examples:
+def read_inputs(
+    inputs: Inputs, columns: Columns = Columns(), with_groups: bool = False
+) -> Examples:
     """Photos or features to predict, in the order given."""
     if isinstance(inputs, Examples | Mapping) or is_frame(inputs):
-        return _read_object(inputs, labelled=False)
+        return _read_object(inputs, with_groups, columns)
     given: Any = [inputs] if isinstance(inputs, Input) else inputs
     holds_objects = isinstance(given, np.ndarray) and given.dtype.kind in "UO"
     if hasattr(given, "shape") and not holds_objects and not hasattr(given, "iloc"):
@@ -131,7 +156,9 @@ def read_inputs(inputs: Inputs) -> Examples:
         return _read_features(items)
     if not all(isinstance(item, Input) for item in items):
         raise HiergenError("Give paths, PIL images, or one array of features.")
-    return _joined([_read_input(item, number) for number, item in enumerate(items)])
+    return _joined(
+        [_read_input(item, at, columns, with_groups) for at, item in enumerate(items)]
+    )
 
 
 def _read_features(values: Any) -> Examples:
@@ -157,15 +184,21 @@ def _read_object(data: Any, labelled: bool, columns: Columns = Columns()) -> Exa
     )
 
 
-def _read_input(item: Input, number: int) -> Examples:
+def _read_input(
+    item: Input, number: int, columns: Columns, with_groups: bool
+) -> Examples:
     if isinstance(item, Image):
         return photo_examples("The list", [item], [str(number)])
     path = Path(item)
     if path.is_dir():
         return photo_examples(str(path), photos_below(path))
-    if path.exists() and path.suffix.lower() not in (*ARRAY_SUFFIXES, *TABLE_SUFFIXES):
+    if path.exists() and path.suffix.lower() not in (
+        *ARRAY_SUFFIXES,
+        *TABLE_SUFFIXES,
+        COCO,
+    ):
         return photo_examples(str(path), [path])
-    return _read_file(path, labelled=False)
+    return _read_file(path, with_groups, columns)
 
 
 def _read_file(path: Path, labelled: bool, columns: Columns = Columns()) -> Examples:
@@ -175,6 +208,8 @@ def _read_file(path: Path, labelled: bool, columns: Columns = Columns()) -> Exam
         columns.refuse(("text_column",), f"for {path}, which holds features")
         load = partial(read_array, path)
         return read_arrays(str(path), array_names(path), load, labelled, columns)
+    if path.suffix.lower() == COCO:
+        return _read_coco(path, labelled, columns)
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise HiergenError(
             f"{path} is not a kind of data that hiergen reads. Give {KINDS}."
@@ -185,7 +220,7 @@ def _read_file(path: Path, labelled: bool, columns: Columns = Columns()) -> Exam
     if columns.text_column or suffix_of(path) in RECORD_SUFFIXES:
         raise _no_texts(path, columns)
     table = read_table(path, (*PATH_COLUMNS, *columns.label_headings))
-    if labelled and table.place(*PATH_COLUMNS) is None:
+    if labelled and columns.needs_labels and table.place(*PATH_COLUMNS) is None:
         raise _no_texts(path, columns)
     return read_photo_list(table, path.parent, labelled, columns)
 
@@ -204,9 +239,25 @@ def _joined(parts: Sequence[Examples]) -> Examples:
                 f"{first.source} holds {content(first)}, but {part.source} holds "
                 f"{content(part)}. Predict them separately."
             )
-    return Examples(
-        kind=first.kind,
-        inputs=np.concatenate([part.inputs for part in parts]),
-        names=objects([part.name(row) for part in parts for row in range(len(part))]),
-        source=f"{first.source} and {len(parts) - 1:,} more",
+    return replace(
+        concatenated(parts), source=f"{first.source} and {len(parts) - 1:,} more"
     )
+
+
+def _read_coco(path: Path, labelled: bool, columns: Columns) -> Examples:
+    """Its photos lie beside it, or in one of the folders that COCO's own layout has."""
+    table = coco_table(path)
+    if labelled and columns.needs_labels and not all(labels := table.require("label")):
+        log.warning(f"{path}: left out {labels.count(''):,} photos with no annotation.")
+        table = table.only(labels)
+    if not len(table):
+        raise HiergenError(f"{path} has no annotations.")
+    if any(table.require("width")) and columns.boxes is None:
+        columns = replace(columns, boxes=",".join(BOX_HEADINGS))
+    split = path.stem.rpartition("_")[2]
+    folders = [
+        path.parent / name for name in (".", "images", "../images", f"../{split}", "..")
+    ]
+    first = table.require("path")[0]
+    folder = next((one for one in folders if listed_photo(first, one)), path.parent)
+    return read_photo_list(table, folder, labelled, replace(columns, label_column=None))

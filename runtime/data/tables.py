@@ -1,16 +1,19 @@
 """A table that lists photos."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
 from ...compiler.errors import HiergenError
 from ...compiler.readers.containers.table import Table
-from ..examples import Examples
+from ..examples import Examples, objects
 from ..settings import Columns
-from .columns import Locate, with_labels
+from .columns import Locate, labels_in, with_labels
+from .cutouts import Box, Cutout, as_box
 from .folders import photo_examples
 
 PATH_COLUMNS = (
@@ -22,6 +25,7 @@ PATH_COLUMNS = (
     "photo",
     "file",
 )
+CORNER_HEADINGS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read_photo_list(
@@ -32,12 +36,16 @@ def read_photo_list(
     def locate(row: int) -> str:
         return f"{table.source}:{table.lines[row]}"
 
-    bare_list = not labelled and not table.header and len(table.columns) == 1
+    needs_labels = labelled and columns.needs_labels
+    bare_list = not needs_labels and not table.header and len(table.columns) == 1
     names = table.columns[0] if bare_list else table.require(*PATH_COLUMNS)
     examples = photo_examples(table.source, _find_all(names, folder, locate), names)
-    if not labelled:
-        return examples
-    labels = table.require(*columns.label_headings)
+    if columns.box_columns:
+        cutouts = map(Cutout, examples.inputs, boxes_in(table, columns.box_columns))
+        examples = replace(examples, inputs=objects(list(cutouts)))
+    if not labelled or bare_list:
+        return replace(examples, labels=objects([""] * len(table) * labelled))
+    labels = labels_in(table, columns)
     if table.delimiter and not table.header[-1]:
         extra = table.columns[-1]
         if cell := next(filter(None, extra), None):
@@ -46,7 +54,17 @@ def read_photo_list(
                 "heading. Name the column, or put quotes around the cell that it is "
                 "part of."
             )
-    return with_labels(examples, labels, table.find, locate, columns.group_column)
+    return with_labels(examples, labels, table.find, locate, columns)
+
+
+def boxes_in(table: Table, headings: Sequence[str]) -> list[Box | None]:
+    """The third heading tells a width from a right edge, such as xmax, x2 or right."""
+    corners = re.search(r"max|2$|right|end", headings[2].lower()) is not None
+    cells = zip(*map(table.require, headings), strict=True)
+    return [
+        as_box(row, f"{table.source}:{line}", corners)
+        for row, line in zip(cells, table.lines, strict=True)
+    ]
 
 
 def _find_all(names: Sequence[str], folder: Path, locate: Locate) -> list[Path]:

@@ -25,7 +25,7 @@ from ...compiler.readers.containers.workbooks import sheet_grids
 from ...compiler.readers.vocabulary import fold
 from ..examples import Examples, objects
 from ..settings import Columns
-from .columns import with_labels
+from .columns import labels_in, with_labels
 
 TEXT = ("text", "texts")
 RECORD_SUFFIXES = (".jsonl", ".ndjson", ".parquet")
@@ -55,10 +55,10 @@ def read_texts(table: Table, labelled: bool, columns: Columns) -> Examples:
         return examples
     return with_labels(
         examples,
-        table.require(*columns.label_headings),
+        labels_in(table, columns),
         table.find,
         lambda row: f"{table.source}:{table.lines[row]}",
-        columns.group_column,
+        columns,
     )
 
 

@@ -16,7 +16,7 @@ from ..compute.blocks import slices
 from ..compute.torch_state import seeded
 from ..examples import Examples, Kind
 from ..heads import pooled
-from .protocol import KEY, Front, Preview, Takes
+from .protocol import KEY, THUMBNAIL, Front, Preview, Takes
 
 SAMPLE_ROWS = 6
 # An exported graph takes any number of tokens where no backbone fixes it.
@@ -61,6 +61,11 @@ class ReadyFeatures:
         return None
 
     def encode(self, examples: Examples) -> np.ndarray:
+        if examples.inputs.ndim == 1:
+            raise HiergenError(
+                f"{examples.source} has only the ids of rows. It is data for train,"
+                " after the features that were reviewed."
+            )
         features, source = self._in_order(examples), examples.source
         if features.shape[-1] != self.shape[-1]:
             raise HiergenError(
@@ -96,7 +101,7 @@ class ReadyFeatures:
         for block in slices(len(features), features[0].size):
             yield range(block.start, block.stop), features[block]
 
-    def preview(self, examples: Examples, row: int) -> Preview:
+    def preview(self, examples: Examples, row: int, side: int = THUMBNAIL) -> Preview:
         return Preview(examples.name(row))
 
     def front(self, takes: Takes) -> Front:

@@ -18,6 +18,7 @@ Takes = Literal["features", "usual", "any size"]
 
 KEY = np.dtype("V16")
 SHOWN_PROBLEMS = 20
+THUMBNAIL = 320
 
 
 class Preview(NamedTuple):
@@ -117,7 +118,9 @@ class Encoder(Protocol):
         """
         ...
 
-    def preview(self, examples: Examples, row: int) -> Preview: ...
+    def preview(
+        self, examples: Examples, row: int, side: int = THUMBNAIL
+    ) -> Preview: ...
 
     def front(self, takes: Takes) -> Front: ...
 

@@ -1,27 +1,25 @@
 """Score a run on labelled data."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from ...compiler.cells import LabelMap, Source
 from ...compiler.files import refuse_to_overwrite
-from ...compiler.labels import match_test_labels, read_label_map
-from ...compiler.matching import Matcher
+from ...compiler.labels import read_label_map
 from ...compiler.messages import logger
 from ...compiler.options import Reading
 from ...compiler.sources import read_source
 from ..compute.torch_state import own_torch_state
-from ..data.labelling import by_deepest_folder, with_targets
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, part_of
 from ..examples import Examples
 from ..run.run import Run, files_of, load
 from ..settings import Data, LabelledColumns
-from .outcomes import collect
-from .report import SIGNATURE_PATTERN, write_report
+from . import per_node
+from .against import both_hierarchies, compare
+from .pages import SIGNATURE_PATTERN
+from .report import write_report
+from .scoring import score
 from .summary import Summary, kinds_of_rows, summarise
 
 log = logger(__name__)
@@ -38,6 +36,8 @@ def evaluate(
     reading: Reading = Reading(),
     columns: LabelledColumns = LabelledColumns(),
     report: Path | str | None = None,
+    per_class: Path | str | None = None,
+    against: Run | Path | str | None = None,
     force: bool = False,
 ) -> Summary:
     """Every metric, keyed in lower case. With `report`, also write that HTML page.
@@ -47,50 +47,45 @@ def evaluate(
     """
     if ontology is None:
         reading.allow_only((), "without --ontology")
-    if report is not None:
-        inputs = data, label_map, ontology, *reading.named_files(), *files_of(run)
-        refuse_to_overwrite(Path(report), force, SIGNATURE_PATTERN, inputs)
-    run = load(run)
+    inputs = [data, label_map, ontology, *reading.named_files(), *columns.named_files()]
+    inputs += files_of(run) + (files_of(against) if against else [])
+    for path, mark in (
+        (report, SIGNATURE_PATTERN),
+        (per_class, per_node.SIGNATURE_PATTERN),
+    ):
+        if path is not None:
+            refuse_to_overwrite(Path(path), force, mark, inputs)
+            inputs.append(path)
+    run, other = load(run), None if against is None else load(against)
     rows = part_of(read_data(data, run.columns(columns)), TEST, VALIDATION, TRAIN)
-    label_map = run.label_map | read_label_map(label_map)
-    # Below a concept, a folder that matches nothing is a class that was never trained.
-    classes = set(run.tree.ids[: run.tree.class_count])
-    rows = by_deepest_folder(rows, Matcher.of_tree(run.tree), label_map, classes)
-    matched = match_test_labels(
-        run.tree,
-        dict.fromkeys(rows.labels),
-        source=rows.source,
-        label_map=label_map,
-        wider=None if ontology is None else read_source(ontology, reading),
-    )
-    rows, rule = (
-        with_targets(rows, run.tree, matched.indices),
-        run.answer_rule(accuracy),
-    )
-    truth, unseen = (
-        rows.targets,
-        np.array([label in matched.unseen for label in rows.labels]),
-    )
-    encoded = run.encode(rows)
-    batches = run.classified(encoded.features, rule["threshold"], encoded.tokens)
-    outcomes = replace(
-        collect(run.head, truth, batches), levels=rows.levels, groups=rows.groups
-    )
+    wider = None if ontology is None else read_source(ontology, reading)
+    wider = wider or (other and both_hierarchies(run, other))
+    label_map = read_label_map(label_map)
+    scored = score(run, rows, accuracy, label_map, wider)
+    outcomes, unseen, trained = scored.outcomes, scored.unseen, scored.trained
 
     background = run.calibration.background if run.calibration else ()
-    trained = run.was_trained_on(rows)
     summary = summarise(run.blueprint, outcomes, background, unseen, trained)
     summary["levels"] = rows.levels is not None
-    summary["answering"] = rule
+    summary["answering"] = run.answer_rule(accuracy)
+    if rows.unboxed:
+        summary["no_box"] = rows.unboxed
+    if other is not None:
+        before = score(other, rows, accuracy, run.label_map | label_map, wider)
+        summary["against"] = compare(scored, before)
     if trained.any():
         log.warning(
             f"{rows.source}: {trained.sum():,} of {len(rows):,} rows were trained on. "
             "They say nothing of new data, and are scored apart."
         )
     _warn_of_shortfall(run, summary, rows.source)
+    main = kinds_of_rows(run.tree, outcomes.truth, background, unseen, trained)["main"]
     if report is not None:
-        main = kinds_of_rows(run.tree, truth, background, unseen, trained)["main"]
-        write_report(Path(report), run, rows, outcomes, main, summary)
+        write_report(Path(report), run, scored.rows, outcomes, main, summary)
+    if per_class is not None:
+        # A background class has a precision and a recall too.
+        of_classes = ~unseen & ~trained & (outcomes.truth < run.tree.class_count)
+        per_node.write_per_node(Path(per_class), run.tree, outcomes.select(of_classes))
     return summary
 
 

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
-from ...compiler.files import replacing
 from ...compiler.tree import Tree
-from ...compiler.wording import last_two_steps
 from .. import metrics
 from ..ancestry import ancestry
 from ..encoders.choosing import encoder_for
@@ -21,12 +18,11 @@ from ..examples import Examples
 from ..run.run import Run
 from . import summary_text
 from .outcomes import Outcomes
+from .pages import source_title, write_html
 from .report_charts import reliability, trade_off
 from .report_tree import tree_lines
 from .summary import Summary, rank_names
 
-SIGNATURE = '<meta name="generator" content="hiergen">'
-SIGNATURE_PATTERN = rf"(?s)\A.{{0,4096}}{SIGNATURE}"
 MISTAKES = 15
 # One confusion, or one burst of photos, must not fill the whole section.
 MOST_ALIKE = 2
@@ -56,11 +52,9 @@ def write_report(
 ) -> None:
     """`main` marks the rows that the summary's own metrics are about."""
     tree, scored = run.tree, outcomes.select(main)
-    source = Path(rows.source)
     preview = partial(encoder_for(rows, run.encoder).preview, rows)
     page = {
-        "signature": SIGNATURE,
-        "data": last_two_steps(source.resolve()) if source.exists() else rows.source,
+        "data": source_title(rows),
         "blueprint": run.blueprint,
         "tree": tree,
         "ranks": rank_names(tree),
@@ -74,17 +68,7 @@ def write_report(
             "reliability": reliability(tree, scored),
             "mistakes": worst_mistakes(tree, preview, outcomes, main),
         }
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hiergen.templates", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(percent=summary_text.percent, grouped="{:,}".format)
-    html = environment.get_template("report.html.jinja").render(page)
-    with replacing(path) as scratch:
-        scratch.write_text(html, encoding="utf-8", errors="replace")
+    write_html(path, "report.html.jinja", page)
 
 
 def worst_mistakes(

@@ -8,6 +8,7 @@ from ...compiler.tree import Tree
 from .. import metrics
 from ..ancestry import ancestry
 from .outcomes import Outcomes
+from .per_node import NodeScores
 from .shares import is_answer
 
 # Browsers stop nesting elements at a few hundred. Deeper nodes are listed flat.
@@ -20,8 +21,9 @@ class Line:
     index: int
     indent: int
     rows: int
-    accuracy: float | None
-    """The share of its rows whose top class lies below it."""
+    precision: float | None
+    recall: float | None
+    f1: float | None
     top1: float | None
     answers: int
     """The answers that name this very node."""
@@ -33,16 +35,17 @@ class Line:
 
 
 def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
-    """Each node that has rows or answers, depth first, the most mistakes first."""
+    """Each node that has rows or predictions, depth first, the most mistakes first."""
     nodes = ancestry(tree)
-    below, right = metrics.node_counts(tree, rows.truth, rows.predicted)
+    scores = NodeScores.of(tree, rows)
+    below = scores.support
     exact = nodes.count_below(rows.truth[rows.truth == rows.predicted])
     is_right = metrics.is_right(tree, rows.truth, rows.answers)
     judged = np.bincount(rows.answers, is_answer(tree, rows.answers), len(tree))
     answers = np.bincount(rows.answers, minlength=len(tree))
     right_answers = np.bincount(rows.answers[is_right], minlength=len(tree))
     children: list[list[int]] = [[] for _ in tree.ids]
-    in_use = below + nodes.count_below(rows.answers) > 0
+    in_use = below + scores.predicted + nodes.count_below(rows.answers) > 0
     for index in np.lexsort((-below, exact - below)).tolist():
         if in_use[index] and index != tree.root:
             children[tree.parents[index]].append(index)
@@ -58,12 +61,15 @@ def tree_lines(tree: Tree, rows: Outcomes) -> list[Line]:
         folds = bool(children[index]) and indent < DEEPEST_FOLD
         # Out of sight, a run of only children opens with the fold above it.
         is_link = len(children[index]) == 1
+        precision, recall, f1 = scores.at(index)
         lines.append(
             Line(
                 index=index,
                 indent=indent,
                 rows=int(below[index]),
-                accuracy=metrics.ratio(right[index], below[index]),
+                precision=precision,
+                recall=recall,
+                f1=f1,
                 top1=metrics.ratio(exact[index], below[index]),
                 answers=int(answers[index]),
                 answer_accuracy=metrics.ratio(right_answers[index], judged[index]),

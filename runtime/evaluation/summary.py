@@ -13,6 +13,7 @@ from ..ancestry import ancestry
 from ..calibration.held_out import HeldOut
 from ..heads import Head
 from .outcomes import Outcomes, collect
+from .per_node import NodeScores, confusions
 from .shares import answer_shares, is_answer
 
 WORST = 10
@@ -50,6 +51,7 @@ def summarise(
     summary |= _of_chains(tree, main, main.answers)
     summary["ranks"] = _ranks(tree, main, outcomes.select(kinds["coarse"]))
     summary["worst_classes"] = worst_classes(tree, main, WORST)
+    summary["confusions"] = confusions(tree, main, WORST)
     for kind in ("coarse", "unseen", "background", "trained"):
         if not kinds[kind].any():
             continue
@@ -91,6 +93,7 @@ def _of_classes(blueprint: Blueprint, rows: Outcomes) -> Summary:
         "rows": len(rows),
         "top1": _mean(right),
         "top5": _mean((rows.top == truth[:, None]).any(1)),
+        "macro_f1": NodeScores.of(tree, rows).macro_f1(tree.class_count),
         "acc_cat": _mean(right),
         "distance@1": _mean(distances),
         "distance@5": _mean(metrics.distance(tree, truth, rows.top)),

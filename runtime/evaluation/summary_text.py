@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ...compiler.wording import counted, printable
 
-MOST_RANKS = 30
+MOST_RANKS, MOST_CLASSES = 30, 10
 
 
 class Metric(NamedTuple):
@@ -24,6 +24,7 @@ METRICS = {
     "answered_accuracy": Metric("answered rightly", "of those, the answer is right"),
     "unfamiliar": Metric("unfamiliar", "the input is unlike every trained class"),
     "top1": Metric("top-1", "the top class is right"),
+    "macro_f1": Metric("macro-F1", "the mean of the classes' F1, each counting alike"),
     "within_label": Metric("within label", "the top class is at or below the label"),
     "top5": Metric("top-5", "the true class is among the top five"),
     "distance@1": Metric(
@@ -47,7 +48,14 @@ METRICS = {
     "attribute_iou": Metric("attribute IoU", "overlap with the class's attributes"),
 }
 # The rest are the papers'.
-EVERYDAY = ("top1", "within_label", "top5", "distance@1", "information")
+EVERYDAY = ("top1", "macro_f1", "within_label", "top5", "distance@1", "information")
+COMPARED = {
+    "top1": "top-1",
+    "top1_of_shared_classes": "top-1, on the classes of both",
+    "right_class": "names the right class",
+    "right_answer": "gives a right answer",
+    "wrong_answer": "gives a wrong answer",
+}
 APART = {
     "trained": "that the run was trained on",
     "coarse": "with a coarse label, judged only as far down as the label",
@@ -69,13 +77,66 @@ def format_summary(summary: Mapping[str, Any], all_metrics: bool = False) -> str
         sections.append(_ranks(summary["ranks"]))
     if worst := summary["worst_classes"]:
         sections.append(_worst_classes(worst))
+    if confused := summary["confusions"]:
+        sections.append(_confusions(confused))
     for kind, description in APART.items():
         if rows := summary.get(kind):
             heading = f"{counted(rows['rows'], 'row')} {description}"
             sections.append(
                 f"{heading}\n  {describe_answers(rows)}\n{_metrics(rows, shown)}"
             )
+    if count := summary.get("no_box"):
+        sections.append(f"{counted(count, 'photo')} with no box, and so not scored")
+    if comparison := summary.get("against"):
+        sections.append(f"Against the other run\n{format_comparison(comparison)}")
     return "\n\n".join(sections)
+
+
+def format_comparison(comparison: Mapping[str, Any]) -> str:
+    def points(share: float) -> str:
+        return f"{100 * share:+.1f}"
+
+    low, high = comparison["top1"]["interval"]
+    verdict = (
+        "better" if low > 0 else "worse" if high < 0 else "not clearly better or worse"
+    )
+    scope = f"{counted(comparison['rows'], 'row')} that neither was trained on"
+    rows = [
+        (
+            title,
+            percent(one["run"]),
+            percent(one["other"]),
+            points(one["difference"]),
+            " to ".join(map(points, one["interval"])),
+        )
+        for key, title in COMPARED.items()
+        if (one := comparison[key])
+    ]
+    header = ("", "this run", "the other", "points", "95% interval")
+    parts = [
+        f"  In top-1 this run is {verdict}, on {scope}.",
+        _table([header, *rows], "<>>>>"),
+    ]
+    for kind in ("better", "worse"):
+        if classes := comparison[kind]:
+            rows = [
+                (
+                    one["name"],
+                    percent(one["run"]),
+                    percent(one["other"]),
+                    f"{one['rows']:,}",
+                )
+                for one in classes[:MOST_CLASSES]
+            ]
+            header = (
+                f"{counted(len(classes), 'class')} {kind}",
+                "this run",
+                "the other",
+                "rows",
+            )
+            parts.append(_table([header, *rows], "<>>>"))
+    changes = (f"  {printable(line)}" for line in comparison["hierarchy"])
+    return "\n\n".join([*parts, "\n".join(changes) or "  The hierarchy is the same."])
 
 
 def describe_answers(summary: Mapping[str, Any]) -> str:
@@ -160,6 +221,20 @@ def _worst_classes(classes: Sequence[Mapping[str, Any]]) -> str:
         for worst in classes
     ]
     return f"Worst classes\n{_table([header, *rows], '<>>><')}"
+
+
+def _confusions(pairs: Sequence[Mapping[str, Any]]) -> str:
+    rows = [
+        (
+            one["name"],
+            one["taken_for"]["name"],
+            f"{one['rows']:,}",
+            percent(one["share"]),
+        )
+        for one in pairs
+    ]
+    header = ("class", "taken for", "rows", "of the class")
+    return f"Commonest confusions\n{_table([header, *rows], '<<>>')}"
 
 
 def _table(rows: Sequence[Sequence[str]], alignments: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from ...compiler.blueprint import Blueprint
 from ...compiler.errors import HiergenError
 from ...compiler.messages import logger
 from ..ancestry import ancestry
+from ..calibration.bursts import pool
 from ..compute.compiling import Compiled
 from ..compute.device import upload
 from ..compute.torch_state import own_torch_state
@@ -63,10 +65,16 @@ class Answerer:
         self._rows = self._unusual = 0
 
     def __call__(
-        self, names: Sequence[str], features: np.ndarray, tokens: np.ndarray | None
+        self,
+        names: Sequence[str] | np.ndarray,
+        features: np.ndarray,
+        tokens: np.ndarray | None,
+        logits: Tensor | None = None,
     ) -> Iterator[Prediction]:
+        """Any `logits` take the place of the rows' own."""
         columns = {
-            key: value.tolist() for key, value in self.decode(features, tokens).items()
+            key: value.tolist()
+            for key, value in self.decode(features, tokens, logits).items()
         }
         tree, root = self.tree, self.tree.root
         self._rows += len(names)
@@ -100,6 +108,41 @@ class Answerer:
             )
             yield Prediction(name, chain, answer, status, familiarity, top, attributes)
 
+    def no_box(self, name: str) -> Prediction:
+        tree = self.tree
+        root = Node(
+            tree.ids[tree.root], tree.names[tree.root], tree.ranks[tree.root], 1.0
+        )
+        return Prediction(name, (), root, "no box", 0.0)
+
+    def filled(self, prediction: Prediction) -> Prediction:
+        """With every cell that another prediction of the same job may have."""
+        attributes = dict.fromkeys(self.attributes or (), 0.0)
+        return replace(
+            prediction, top=(prediction.answer,) * self.top, attributes=attributes
+        )
+
+    @own_torch_state()
+    @torch.inference_mode()
+    def pool(
+        self,
+        features: np.ndarray,
+        tokens: np.ndarray | None,
+        groups: np.ndarray,
+        is_empty: np.ndarray,
+    ) -> tuple[Tensor, np.ndarray]:
+        """The logits of each group, and its clearest row."""
+        return pool(
+            self.head, self._classified(features, tokens)[1]["logits"], groups, is_empty
+        )
+
+    def _classified(
+        self, features: np.ndarray, tokens: np.ndarray | None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        inputs = as_input(self.head, features)
+        extra = word_logits(self.words, tokens, slice(None), inputs)
+        return inputs, self.classify(inputs, self.threshold, extra)
+
     def warn_if_unusual(self, source: str) -> None:
         """For all the rows so far, taken together."""
         rows, share = self._rows, self._unusual / max(self._rows, 1)
@@ -115,16 +158,18 @@ class Answerer:
     @own_torch_state()
     @torch.inference_mode()
     def decode(
-        self, features: np.ndarray, tokens: np.ndarray | None
+        self,
+        features: np.ndarray,
+        tokens: np.ndarray | None,
+        given: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        head, inputs = self.head, as_input(self.head, features)
-        outputs = self.classify(
-            inputs, self.threshold, word_logits(self.words, tokens, slice(None), inputs)
-        )
+        head, (inputs, outputs) = self.head, self._classified(features, tokens)
         logits, inputs = outputs.pop("logits"), pooled(inputs)
+        logits = logits if given is None else given
         outputs.pop("gates", None)
         if self.excluded is not None:
             logits = logits.masked_fill(self.excluded, -math.inf)
+        if self.excluded is not None or given is not None:
             # A level predictor cannot read logits of minus infinity.
             own = self.threshold is None
             threshold = head.threshold.item() if own else self.threshold

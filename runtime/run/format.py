@@ -20,7 +20,7 @@ from ..encoders.choosing import saved_encoder
 from ..heads import build_head, lasting_weights
 from ..words import Words
 from .migration import from_format_1
-from .storage import current, read_current
+from .storage import MANIFEST, current, read_current
 
 if TYPE_CHECKING:
     from .run import Run
@@ -29,12 +29,12 @@ FORMAT = 2
 # Rises when the same blueprint and weights would compute something else.
 MATHEMATICS = 1
 
-MANIFEST = "run.json"
 WEIGHTS = "weights.safetensors"
 BACKBONE_WEIGHTS = "backbone.safetensors"
 ROWS = "rows.safetensors"
 WORDS = "words.safetensors"
 SOURCE = "head.py"
+HIERARCHY = "hierarchy.json"
 CARRIED = "backbone"
 TENSOR_FILES = (WEIGHTS, BACKBONE_WEIGHTS, ROWS, WORDS)
 MARK = {"writer": "hiergen"}
@@ -55,6 +55,8 @@ def to_files(run: "Run", with_backbone: bool = False) -> dict[str, bytes]:
         for name, own in tensors.items()
         if own is not None
     }
+    if run.source_hierarchy:
+        files[HIERARCHY] = run.source_hierarchy
     if with_backbone:
         sources = run.encoder.source_files().items()
         files |= {f"{CARRIED}/{name}": path.read_bytes() for name, path in sources}
@@ -102,10 +104,10 @@ def read(folder: Path) -> dict[str, Any]:
 def from_files(
     content: Callable[[str], bytes], folder: Path, carried: str = ""
 ) -> dict[str, Any]:
-    def weights(name: str) -> dict[str, Tensor]:
+    def whole(name: str) -> bytes:
         if _sha256(saved := content(name)) != manifest["sha256"][name]:
             raise _damaged(folder / name, "is damaged, or belongs to another run")
-        return safetensors.torch.load(saved)
+        return saved
 
     with own_torch_state():
         try:
@@ -117,7 +119,7 @@ def from_files(
                 )
             if any(name.startswith(f"{CARRIED}/") for name in manifest["sha256"]):
                 carried = str((folder / CARRIED).resolve())
-            run = _rebuild(manifest, weights, carried)
+            run = _rebuild(manifest, whole, carried)
         except (
             ValueError,
             TypeError,
@@ -131,8 +133,11 @@ def from_files(
 
 
 def _rebuild(
-    manifest: dict[str, Any], weights: Callable[[str], dict[str, Tensor]], carried: str
+    manifest: dict[str, Any], content: Callable[[str], bytes], carried: str
 ) -> dict[str, Any]:
+    def weights(name: str) -> dict[str, Tensor]:
+        return safetensors.torch.load(content(name))
+
     blueprint = Blueprint.from_json(manifest["blueprint"])
     head = build_head(blueprint, manifest["in_features"]).eval()
     state = weights(WEIGHTS)
@@ -149,6 +154,9 @@ def _rebuild(
         "calibration": calibration and Calibration.from_json(calibration),
         "label_map": dict(manifest["label_map"]),
         "record": dict(manifest["record"]),
+        "source_hierarchy": content(HIERARCHY)
+        if HIERARCHY in manifest["sha256"]
+        else b"",
         "training_keys": keys,
         "words": Words(weights(WORDS), head.out_features)
         if WORDS in manifest["sha256"]

@@ -1,7 +1,7 @@
 """A trained classifier: a head, its calibration, and the encoder that feeds it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,28 +11,32 @@ from torch import Tensor
 
 from ...compiler.blueprint import Blueprint
 from ...compiler.declaring import Option, method_with_keywords
+from ...compiler.messages import logger
+from ...compiler.ontology import Ontology
 from ...compiler.tree import Tree
 from ..calibration.threshold import CONFIDENCE, Calibration
 from ..compute.blocks import slices
-from ..compute.torch_state import own_torch_state
-from ..data.sources import Inputs, read_inputs, read_text_inputs
+from ..data.cutouts import Cutout
 from ..encoders.choosing import encoder_for
 from ..encoders.protocol import Encoder, encoded, short_keys
 from ..examples import Examples
 from ..heads import Head, as_input
-from ..settings import Answering, Columns, TextColumns, check_accuracy
+from ..settings import Columns, PartlyLabelled, TextColumns, check_accuracy
 from ..words import Words, word_logits
 from . import format, saving
-from .answers import Answerer
+from .predicting import Predicting, Predictor
 from .predictions import Prediction
+from .source_hierarchy import recall
+from .writing import write_predictions
+
+log = logger(__name__)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predicting(Answering):
-    inputs: Annotated[
-        Inputs,
-        Option("Texts, paths, PIL images, a DataFrame, or an array of features."),
-    ]
+class PredictingTo(Predicting):
+    output: Annotated[Path | str, Option("A .csv or .jsonl file.", path=True)]
+    _: KW_ONLY
+    force: Annotated[bool, Option("Start again, and replace what is there.")] = False
 
 
 @dataclass(eq=False)
@@ -51,6 +55,7 @@ class Run:
     """By which it knows the rows that it was trained on."""
     words: Words | None = None
     """What the exact words of a text add to the head's logits."""
+    source_hierarchy: bytes = b""
 
     def __repr__(self) -> str:
         head, classes = self.blueprint.head, self.tree.class_count
@@ -73,6 +78,12 @@ class Run:
     def tree(self) -> Tree:
         return self.blueprint.tree
 
+    @property
+    def hierarchy(self) -> Ontology | None:
+        """All of the one that its classes were chosen from, if it has more, and is
+        small."""
+        return recall(self.source_hierarchy)
+
     def save(
         self, folder: Path | str, force: bool = False, with_backbone: bool = False
     ) -> None:
@@ -85,52 +96,52 @@ class Run:
     @method_with_keywords(Predicting)
     def predict(self, options: Predicting) -> list[Prediction]:
         """A prediction for each text, photo or row."""
-        return list(self._predictions(options))
+        return [one for _, one in Predictor(self, options).numbered()]
 
     @method_with_keywords(Predicting)
     def stream(self, options: Predicting) -> Iterator[Prediction]:
         """Predictions as they are made, in input order and in bounded memory."""
-        return self._predictions(options)
+        return (one for _, one in Predictor(self, options).numbered())
 
-    def _predictions(self, options: Predicting) -> Iterator[Prediction]:
-        # The caller's own code runs between batches, in the state that it chose.
-        advance = own_torch_state()(next)
-        with own_torch_state():
-            threshold = self.threshold(options.accuracy)
-            answer = Answerer(self.blueprint, self.head, self.words, options, threshold)
-        source = ""
-        for examples in filter(len, self._parts(options)):
-            source, encoder = examples.source, encoder_for(examples, self.encoder)
-            batches = own_torch_state()(encoder.stream)(examples, options.compile)
-            while batch := advance(batches, None):
-                rows, features = batch
-                for block in slices(len(rows), len(self.tree)):
-                    names = list(map(examples.name, rows[block]))
-                    tokens = self.words and encoder.tokens(examples.inputs[rows[block]])
-                    yield from answer(names, features[block], tokens)
-        answer.warn_if_unusual(source)
+    @method_with_keywords(PredictingTo)
+    def predict_to(self, options: PredictingTo) -> None:
+        """Write predictions to a file. After an interruption, the same call goes on."""
+        predictor = Predictor(self, options.part(Predicting))
+        write_predictions(predictor, Path(options.output), None, options.force)
 
-    def _parts(self, options: Predicting) -> Iterable[Examples]:
-        if self.encoder.kind == "texts":
-            return read_text_inputs(options.inputs, self.columns(options))
-        options.refuse(("text_column",), f"for a run on {self.encoder.kind}")
-        return [read_inputs(options.inputs)]
+    def columns(self, given: TextColumns, partly: bool = False) -> Columns:
+        """The columns that it was trained on, unless others are given. `partly`, rows
+        need no labels."""
+        known = {one.name for one in fields(Columns)}
+        chosen = {name: getattr(given, name) for name in given.given() if name in known}
+        kind = PartlyLabelled if partly else Columns
+        return kind(**self.record.get("columns", {}) | chosen)
 
-    def columns(self, given: TextColumns) -> Columns:
-        """The columns that it was trained on, unless others are given."""
-        return Columns(
-            **self.record.get("columns", {}) | column_record(given).get("columns", {})
-        )
+    def warn_of_other_framing(self, rows: Examples) -> None:
+        has_boxes = len(rows) > 0 and isinstance(rows.inputs[0], Cutout)
+        if (
+            rows.kind == "photos"
+            and "rows" in self.record
+            and has_boxes != self.record.get("boxes", False)
+        ):
+            kinds = ("whole photos", "boxes")
+            log.warning(
+                f"The run was trained on {kinds[not has_boxes]}, so its accuracy may"
+                f" not hold for {kinds[has_boxes]}. Give --boxes to both, or to"
+                " neither."
+            )
 
-    def threshold(self, accuracy: float | None = None) -> float | None:
+    def threshold(
+        self, accuracy: float | None = None, by_group: bool = False
+    ) -> float | None:
         """The threshold for an accuracy. None leaves the answer to the head as it
         is."""
-        if accuracy is None:
-            return None
         if self.calibration is None:
             # With nothing to check them against, the probabilities must be believed.
-            return check_accuracy(accuracy)
-        return self.calibration.threshold(accuracy)
+            return None if accuracy is None else check_accuracy(accuracy)
+        if by_group:
+            return self.calibration.threshold_of_groups(accuracy)
+        return None if accuracy is None else self.calibration.threshold(accuracy)
 
     def answer_rule(self, accuracy: float | None = None) -> dict[str, Any]:
         """What sets the answers, as evaluations and exported files state it.
@@ -190,5 +201,5 @@ def load(run: Run | Path | str) -> Run:
 
 def files_of(run: Run | Path | str) -> list[Path]:
     """Those of a run that is given as its folder."""
-    names = format.MANIFEST, format.SOURCE, *format.TENSOR_FILES
+    names = format.MANIFEST, format.SOURCE, format.HIERARCHY, *format.TENSOR_FILES
     return [] if isinstance(run, Run) else [Path(run, name) for name in names]

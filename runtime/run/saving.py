@@ -19,7 +19,7 @@ from ...compiler.signature import SIGNATURE
 from ...compiler.staleness import tree_changes
 from ...compiler.tree import Tree
 from ...compiler.wording import some
-from .format import CARRIED, MANIFEST, MARK, SOURCE, TENSOR_FILES, to_files
+from .format import CARRIED, HIERARCHY, MANIFEST, MARK, SOURCE, TENSOR_FILES, to_files
 from .storage import LOCK, SCRATCH, current, locked, write_together
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ OPENINGS = {MANIFEST: '{\n  "format": ', SOURCE: SIGNATURE}
 
 def check_destination(folder: Path, force: bool, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work is done, a locked folder that the run must not go in."""
-    names = [*OPENINGS, *TENSOR_FILES]
+    names = [*OPENINGS, HIERARCHY, *TENSOR_FILES]
     for path in (folder, *(folder / name for name in names)):
         refuse_inputs(path, inputs)
     if not force and current(folder, MANIFEST).exists() and _is_own(folder, MANIFEST):
@@ -67,7 +67,11 @@ def save(run: "Run", folder: Path, force: bool, with_backbone: bool) -> None:
     with locked(folder):
         check_destination(folder, force)
         carried = (p for p in (folder / CARRIED).rglob("*") if p.is_file())
-        names = [*TENSOR_FILES, *(p.relative_to(folder).as_posix() for p in carried)]
+        names = [
+            HIERARCHY,
+            *TENSOR_FILES,
+            *(p.relative_to(folder).as_posix() for p in carried),
+        ]
         own, before = {n for n in [*names, *files] if _is_own(folder, n)}, _tree(folder)
         refuse_others(folder, sorted(files.keys() - own))
         write_together(folder, files)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ...compiler.errors import HiergenError
 
+MANIFEST = "run.json"
 SCRATCH = ".saving"
 JOURNAL = ".saved"
 LOCK = ".lock"

@@ -37,6 +37,7 @@ from ..fitting.named import WORDS_WEIGHT
 from ..heads import Head, build_head
 from ..run.run import Run, column_record
 from ..run.saving import check_destination
+from ..run.source_hierarchy import remember
 from ..run.storage import locked
 from ..settings import Calibrating
 
@@ -141,7 +142,15 @@ def _from_names(
     )
     # Words and features both read the same names, so their evidence overlaps.
     head.temperature.fill_(1 if words is None else 1.25)
-    return Run(blueprint, head, encoder, label_map=label_map, words=words)
+    source = remember(hierarchy, tree)
+    return Run(
+        blueprint,
+        head,
+        encoder,
+        label_map=label_map,
+        words=words,
+        source_hierarchy=source,
+    )
 
 
 def _from_classifier(
@@ -172,7 +181,8 @@ def _from_classifier(
     blueprint = plan_ontology(hierarchy, replace(options, selection=selection))
     check_one_class_each(blueprint.tree, labels, model)
     head = _head_with(blueprint, classifier.weight, classifier.bias)
-    return Run(blueprint, head, encoder, label_map=label_map)
+    source = remember(hierarchy, blueprint.tree)
+    return Run(blueprint, head, encoder, label_map=label_map, source_hierarchy=source)
 
 
 def _head_with(blueprint: Blueprint, weight: Tensor, bias: Tensor) -> Head:

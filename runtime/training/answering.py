@@ -8,11 +8,13 @@ import torch
 
 from ...compiler.tree import Tree
 from ...compiler.wording import counted
+from ..calibration.bursts import held_out_bursts, shows_nothing
 from ..calibration.calibrating import set_probabilities
-from ..calibration.chains import Chains
+from ..calibration.chains import THRESHOLDS, Chains
 from ..calibration.guarantee import guarantee, why_unlike_new_data
 from ..calibration.guarding import Guarding
-from ..calibration.threshold import Calibration, reached, threshold_for
+from ..calibration.threshold import Calibration, Steps, reached, threshold_for
+from ..data.bursts import burst_names, has_bursts
 from ..data.splits import VALIDATION, has_part
 from ..evaluation.shares import answer_shares
 from ..evaluation.summary import Summary, summarise_held_out
@@ -64,6 +66,7 @@ def calibrate_answers(job: Job, fitted: Fitted) -> tuple[Calibration, Summary]:
         calibration = settings.calibration(head, own, accuracies, certified)
         thresholds = np.maximum(thresholds * bool(obstacle), head.threshold.item())
 
+    calibration = replace(calibration, of_groups=_of_groups(job, fitted, guarding))
     answers, rightness = rows.answers(tree, thresholds[parts[rows.rows]])
     summary = summarise_held_out(
         job.blueprint, head, fitted.held_out, answers, settings.background
@@ -72,6 +75,30 @@ def calibrate_answers(job: Job, fitted: Fitted) -> tuple[Calibration, Summary]:
         tree, answers, rightness, rows.familiarity, rows.weights, groups[rows.rows]
     )
     return calibration, summary | {"split": _describe_split(job, len(rows))}
+
+
+@torch.no_grad()
+def _of_groups(job: Job, fitted: Fitted, guarding: Guarding) -> Steps:
+    """The accuracy of the answers of held-out bursts, at each threshold."""
+    tree, held, rows = (
+        job.blueprint.tree,
+        job.validation or job.training,
+        fitted.held_out.rows,
+    )
+    if rows is None or not len(rows) or not has_bursts(held):
+        return Steps()
+    names = burst_names(
+        replace(held, features=np.empty(0)).select(rows), whole_folders=False
+    )
+    is_empty = shows_nothing(tree, job.calibration.background)
+    if not (
+        pooled := held_out_bursts(
+            fitted.head, fitted.held_out, fitted.folds, names, is_empty
+        )
+    ):
+        return Steps()
+    chains = guarding.decode_held_out(fitted.head, held, *pooled)
+    return Steps.of(THRESHOLDS, reached(tree, job.calibration.weighed(tree, chains)))
 
 
 def _with_coarse_share(tree: Tree, chains: Chains, source: Examples) -> Chains:

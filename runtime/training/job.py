@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from ...compiler.wording import counted
 from ..calibration.calibrating import CalibrationSettings
 from ..class_names import ClassNames, read_names
 from ..data.folders import split_folders
+from ..data.joining import joined
 from ..data.labelling import by_deepest_folder, label_rows
 from ..data.sources import read_data
 from ..data.splits import TEST, TRAIN, VALIDATION, has_part, part_of
@@ -33,7 +35,8 @@ from ..fitting.dispatch import fit
 from ..fitting.result import FitSettings, Fitted
 from ..fitting.widths import is_wider_better
 from ..papers import needs
-from ..settings import Data, Training
+from ..run.source_hierarchy import remember
+from ..settings import Data, PartlyLabelled, Training
 from .copies import merge_copies
 from .overlap import without_overlap
 
@@ -52,6 +55,7 @@ class Job:
     label_map: dict[str, str]
     calibration: CalibrationSettings
     label_vectors: np.ndarray | None
+    source_hierarchy: bytes
     descriptions: dict[str, str] | None = None
     """Of the nodes, if the fit is to use the names in the hierarchy."""
     names: ClassNames | None = None
@@ -137,20 +141,34 @@ class Job:
 
 
 def prepare_job(
-    data: Data | Examples, ontology: Source | None, options: Options, settings: Training
+    every: Sequence[Data | Examples],
+    ontology: Source | None,
+    options: Options,
+    settings: Training,
 ) -> Job:
-    whole, label_map = (
-        read_data(data, settings),
-        read_label_map(settings.label_map),
-    )
+    data, label_map = every[0], read_label_map(settings.label_map)
+    # Among several, one may be the unlabelled rows that another labels.
+    columns = settings if len(every) == 1 else settings.part(PartlyLabelled)
+    parts = [read_data(one, columns) for one in every]
+    whole = joined(parts)
     rows = part_of(whole, TRAIN)
     labels = dict.fromkeys(rows.labels)
+    own = {label for part in parts if not part.is_review for label in part.labels}
+    reviewed = [label for label in labels if label not in own]
     if ontology is None and isinstance(data, str | os.PathLike) and Path(data).is_dir():
-        parts = split_folders(Path(data))
-        ontology = Path(data, min(parts, key=parts.__getitem__, default=""))
+        splits = split_folders(Path(data))
+        if any(parts[0].labels):
+            ontology = Path(data, min(splits, key=splits.__getitem__, default=""))
     if ontology is None:
         options.reading.allow_only((), "without --ontology")
         nodes = {label_map.get(label) or label for label in labels}
+        # A review names a node by its id, where the data spells out its path.
+        if reviewed and (others := nodes - {*reviewed}):
+            nodes -= (
+                Matcher.of_ontology(read_labels(others, ""))
+                .match(reviewed)
+                .nodes.keys()
+            )
         hierarchy = read_labels(nodes, rows.source)
     else:
         hierarchy = read_source(ontology, options.reading)
@@ -167,6 +185,11 @@ def prepare_job(
         encoder = encoder.narrower or encoder
     # The papers' recipes are as they were published, and read no names.
     reads_names = not options.shape.paper and encoder.name_reader is not None
+    if reads_names and reviewed:
+        # There an ancestor means "one of these", even if none of them has a row yet.
+        inner = set().union(*hierarchy.parents.values())
+        matched = Matcher.of_ontology(hierarchy).match(reviewed, label_map).nodes
+        labels = [label for label in labels if matched.get(label) not in inner]
     blueprint = plan_ontology(
         hierarchy, options, labels, label_map, unlabelled=reads_names
     )
@@ -198,6 +221,7 @@ def prepare_job(
         label_map=label_map,
         calibration=CalibrationSettings(settings.accuracy, settings.prior, background),
         label_vectors=vectors,
+        source_hierarchy=remember(hierarchy, tree),
         may_be_flat=options.shape.may_be_flat
         and not (settings.finetune or is_for_own_model),
         descriptions=hierarchy.descriptions if reads_names else None,

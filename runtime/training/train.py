@@ -1,8 +1,12 @@
 """From labelled data and a hierarchy to a saved run."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
+
+import numpy as np
 
 from ...compiler.cells import Source
 from ...compiler.errors import HiergenError
@@ -11,6 +15,7 @@ from ...compiler.version import VERSION
 from ..compute import distributed
 from ..compute.device import choose_device
 from ..compute.torch_state import own_torch_state
+from ..data.cutouts import Cutout
 from ..encoders.protocol import short_keys
 from ..examples import Examples
 from ..fitting.finetuning.checkpoint import Checkpoint
@@ -26,7 +31,7 @@ from .output import check_output, finished_run, save_run
 
 @own_torch_state()
 def train(
-    data: Data | Examples,
+    data: Data | Examples | Sequence[Data | Examples],
     output: Path | str | None = None,
     ontology: Source | None = None,
     options: Options = Options(),
@@ -39,12 +44,19 @@ def train(
     """
     folder = None if output is None else Path(output)
     groups = options.reading, options.selection, options.shape, settings
-    inputs = [data, ontology, *(one for group in groups for one in group.named_files())]
+    every = list(data) if isinstance(data, list | tuple) else [cast(Data, data)]
+    if not every:
+        raise HiergenError("Give some data.")
+    inputs = [
+        *every,
+        ontology,
+        *(one for group in groups for one in group.named_files()),
+    ]
     with distributed.process_group(), ExitStack() as held:
         if folder:
             distributed.on_first(held.enter_context, locked(folder))
         distributed.on_first(check_output, folder, settings, force, inputs)
-        job = prepare_job(data, ontology, options, settings)
+        job = prepare_job(every, ontology, options, settings)
         digest = job.digest(finished=True)
         if distributed.from_first(digest) != digest:
             raise HiergenError(
@@ -65,6 +77,8 @@ def train(
 def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
     """Calibrate the best fine-tuned model, or else a head on the frozen features."""
     count, keys = len(job.training), short_keys(job.encoder, job.training)
+    labels = np.bincount(job.training.targets, minlength=len(job.blueprint.tree))
+    has_boxes = isinstance(job.training.inputs[0], Cutout)
     if tuned := tuning and best_model(job, tuning):
         job, fitted = tuned
     else:
@@ -81,6 +95,8 @@ def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
         "seed": seed,
         "fit": fitted.record | extras,
         "held_out": held_out,
+        "label_rows": labels.tolist(),
+        "boxes": has_boxes,
     }
     head.to(choose_device())
     record |= column_record(job.settings)
@@ -93,4 +109,5 @@ def _finish(job: Job, tuning: Checkpoint | None, digest: str) -> Run:
         record,
         keys,
         fitted.words,
+        job.source_hierarchy,
     )

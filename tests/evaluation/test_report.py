@@ -89,7 +89,12 @@ def test_the_tree_in_a_browser_with_names_that_look_like_code(inspect, tmp_path)
     evaluate(transparent_run(tree), rows, report=tmp_path / "report.html")
     facts = inspect(tmp_path / "report.html")
     assert not {"script", "img", "link", "a"} & set(facts["tags"])
-    assert facts["lines"] == [
+    assert [line[7:] for line in facts["lines"][2:5]] == [
+        ["100.0%", "80.0%"],
+        ["100.0%", "50.0%"],
+        ["0.0%", "0.0%"],
+    ]
+    assert [line[:7] for line in facts["lines"]] == [
         ["Node", "thing", "4", "100.0%", "50.0%", "0", "-"],
         ["thing", "animal", "3", "100.0%", "33.3%", "0", "-"],
         ["animal", "</details><!--", "3", "66.7%", "33.3%", "0", "-"],

@@ -64,6 +64,7 @@ def test_every_metric():
         "sdl": (0 + 1 + 1 + 3 + 1) / 5,
         "p_h": 3 / 5,
         "r_h": (1 + 2 / 3 + 1 / 2) / 5,
+        "macro_f1": (2 / 3 + 0 + 1 + 0 + 2 / 3) / 5,
         "acc_con": 3 / 5,
         "acc_comb": 2 / 5,
         "mhp": (1 + 1 + 0.5 + 0 + 1) / 5,
@@ -72,7 +73,13 @@ def test_every_metric():
         "attribute_iou": (1 + 0.5 + 1) / 5,
     }
     assert pick(summary, wanted) == pytest.approx(wanted)
-    assert set(summary) == {*wanted, "intervals", "ranks", "worst_classes"}
+    assert set(summary) == {
+        *wanted,
+        "intervals",
+        "ranks",
+        "worst_classes",
+        "confusions",
+    }
 
 
 def test_ranks_and_worst_classes():

@@ -17,11 +17,14 @@ def is_generated(text: str) -> bool:
 
 
 def read_generated(text: str, source: str) -> Ontology:
-    tree = read_tree(text, source)
+    return ontology_of(read_tree(text, source), source, "a head that hiergen generated")
+
+
+def ontology_of(tree: Tree, source: str, read_as: str) -> Ontology:
     ids = tree.ids
     return Ontology(
         source=source,
-        read_as="a head that hiergen generated",
+        read_as=read_as,
         parents={
             node: () if parent < 0 else (ids[parent],)
             for node, parent in zip(ids, tree.parents, strict=True)

@@ -1,6 +1,7 @@
 """Read a photo as a viewer shows it."""
 
 import io
+import math
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +11,9 @@ import pillow_heif
 from PIL import ExifTags, Image
 
 from ....compiler.errors import HiergenError
+from ...data.cutouts import Cutout
 
-Photo = Path | str | Image.Image
+Photo = Path | str | Image.Image | Cutout
 
 # Left to itself Pillow opens anything, and hands PostScript to another program.
 PILLOW_FORMATS = (
@@ -59,6 +61,8 @@ def open_photo(photo: Photo, shorter_side: int | None = None) -> Image.Image:
     try:
         if isinstance(photo, Image.Image):
             return _upright_rgb(photo)
+        if isinstance(photo, Cutout):
+            return _cut_out(photo, shorter_side)
         with Image.open(photo, formats=PILLOW_FORMATS) as image:
             if shorter_side:
                 side = least_decoded_side(shorter_side)
@@ -79,6 +83,23 @@ def open_photo(photo: Photo, shorter_side: int | None = None) -> Image.Image:
         raise HiergenError(
             f"{photo}: cannot read this photo: {reason}. Replace it or remove it."
         ) from error
+
+
+def _cut_out(cutout: Cutout, shorter_side: int | None) -> Image.Image:
+    """What the square takes from beyond the photo is black."""
+    with Image.open(cutout.photo, formats=PILLOW_FORMATS) as image:
+        width, height = (
+            image.size[::-1] if UPRIGHT[orientation_of(image)][0] else image.size
+        )
+        left, top, side = cutout.square(width, height)
+        if shorter_side:
+            least = math.ceil(
+                least_decoded_side(shorter_side) * min(width, height) / side
+            )
+            image.draft(None, (least, least))
+        upright = _upright_rgb(image)
+        left, top, side = (round(n * upright.width / width) for n in (left, top, side))
+        return upright.crop((left, top, left + max(1, side), top + max(1, side)))
 
 
 def least_decoded_side(shorter_side: int) -> int:

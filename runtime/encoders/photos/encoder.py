@@ -14,11 +14,12 @@ from torch import Tensor, nn
 
 from ....compiler.wording import last_two_steps
 from ...compute.device import choose_precision
+from ...data.cutouts import photo_of
 from ...examples import Examples, Kind, objects
 from ..extraction import Batch, extract, reported
 from ..features import ReadyFeatures
 from ..hub import files_of_model
-from ..protocol import Front, NameReader, Preview, Takes, Weights
+from ..protocol import THUMBNAIL, Front, NameReader, Preview, Takes, Weights
 from .backbone import Backbone, BackboneSpec, sample_pixels, verify_weights
 from .decoding import least_decoded_side, open_photo
 from .inference import Inference
@@ -27,7 +28,6 @@ from .keys import photo_keys
 from .scaling import AnySize
 from .weights import find_config
 
-THUMBNAIL = 320
 NOISE_SIDES = (1, 2, 4, 8, 16, 32, 64, 256)
 
 
@@ -127,14 +127,14 @@ class PhotoEncoder:
         )
         return np.concatenate([batch.values for batch in self.batches(photos)])
 
-    def preview(self, examples: Examples, row: int) -> Preview:
-        image = open_photo(examples.inputs[row], THUMBNAIL).copy()
-        image.thumbnail((THUMBNAIL, THUMBNAIL))
+    def preview(self, examples: Examples, row: int, side: int = THUMBNAIL) -> Preview:
+        image = open_photo(examples.inputs[row], side).copy()
+        image.thumbnail((side, side))
         # Pillow would carry a JPEG's comment over, which may say where it was taken.
         image.info.clear()
         jpeg = io.BytesIO()
         image.save(jpeg, "JPEG", quality=80)
-        return Preview(last_two_steps(examples.inputs[row]), jpeg.getvalue())
+        return Preview(last_two_steps(photo_of(examples.inputs[row])), jpeg.getvalue())
 
     def front(self, takes: Takes) -> Front:
         spec = self._kept

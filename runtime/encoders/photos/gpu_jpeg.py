@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 from torch import Tensor
 
@@ -37,7 +36,9 @@ class Jpeg:
 
 def read_jpeg(photo: Photo) -> Jpeg | None:
     """A whole baseline JPEG in grey or YCbCr. Pillow decodes or refuses all else."""
-    if isinstance(photo, Image.Image) or not str(photo).lower().endswith(JPEG_SUFFIXES):
+    if not isinstance(photo, str | Path) or not str(photo).lower().endswith(
+        JPEG_SUFFIXES
+    ):
         return None
     try:
         with Path(photo).open("rb") as file:

@@ -12,15 +12,28 @@ from PIL import Image
 from tqdm import tqdm
 
 from ...compute.prefetch import prefetch
+from ...data.cutouts import Cutout
 from ..cache import Cache, digest
 from ..protocol import KEY
 from .decoding import Photo, open_photo
+
+Whole = Path | str | Image.Image
 
 READERS = 8
 CLOCK_TICK_SECONDS = 2.0
 
 
 def photo_keys(photos: Sequence[Photo] | np.ndarray) -> np.ndarray:
+    keys = _whole_photo_keys(
+        [one.photo if isinstance(one, Cutout) else one for one in photos]
+    )
+    for row, one in enumerate(photos):
+        if isinstance(one, Cutout):
+            keys[row] = digest(keys[row] + repr(one.box).encode())
+    return np.frombuffer(b"".join(keys), KEY)
+
+
+def _whole_photo_keys(photos: Sequence[Whole]) -> list[bytes]:
     stamps = [_stamp(photo) for photo in photos]
     with closing(Cache("the contents of files")) as cache:
         keys = cache.get(stamps)
@@ -37,10 +50,10 @@ def photo_keys(photos: Sequence[Photo] | np.ndarray) -> np.ndarray:
         )
     # A file that cannot be read gets a key that no row has. It is then opened as a
     # photo, and reported with the others that fail.
-    return np.frombuffer(b"".join(key or uuid.uuid4().bytes for key in keys), KEY)
+    return [key or uuid.uuid4().bytes for key in keys]
 
 
-def _stamp(photo: Photo) -> bytes:
+def _stamp(photo: Whole) -> bytes:
     """What changes whenever the file does, or nothing if nothing is sure to."""
     if isinstance(photo, Image.Image):
         return b""
@@ -56,7 +69,7 @@ def _stamp(photo: Photo) -> bytes:
     return digest(repr((str(Path(photo).absolute()), state)).encode())
 
 
-def _content_digest(photo: Photo) -> bytes | None:
+def _content_digest(photo: Whole) -> bytes | None:
     if isinstance(photo, Image.Image):
         image = open_photo(photo)
         return digest(repr(image.size).encode() + image.tobytes())

@@ -17,7 +17,7 @@ from ...examples import Examples, Kind, objects
 from ..cache import digest
 from ..extraction import Batch, extract, reported
 from ..hub import files_of_model
-from ..protocol import KEY, Front, NameReader, Preview, Takes
+from ..protocol import KEY, THUMBNAIL, Front, NameReader, Preview, Takes
 from .model import SAMPLES, FromTokenIds, SentenceModel, SentenceSpec
 
 TOKENIZER = "tokenizer.json"
@@ -113,7 +113,7 @@ class TextEncoder:
         )
         return self.model.embed(list(map("".join, letters)))
 
-    def preview(self, examples: Examples, row: int) -> Preview:
+    def preview(self, examples: Examples, row: int, side: int = THUMBNAIL) -> Preview:
         text = examples.inputs[row]
         cut = "…" * (len(text) > PREVIEW_CHARACTERS)
         return Preview("", text=text[:PREVIEW_CHARACTERS] + cut or "(empty)")

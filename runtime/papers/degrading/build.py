@@ -30,10 +30,10 @@ from ...encoders.photos.keys import photo_keys
 from ...encoders.protocol import UnreadableRows
 from ...examples import Examples
 from ...fitting.near_duplicates import join
-from ...run.predictions import as_cell
 from ...run.run import Run, load
 from ...run.saving import refuse_others
 from ...settings import DISTORTIONS, Data, Degrading
+from ...spreadsheets import as_cell
 from .annotation import ILLEGAL, annotate
 from .distortions import WORKING_SIDE, distort, scale
 from .landmarks import read_marks
