@@ -1,7 +1,7 @@
 """One answer for the rows of a burst, which are far from independent.
 
 Multiplying their probabilities would count one look many times. They are averaged, and
-a row counts for more the more clearly it shows something.
+a row counts for more the surer it is not to be empty.
 """
 
 from collections.abc import Sequence
@@ -40,15 +40,16 @@ def pool(
     row."""
     is_something = torch.from_numpy(~is_empty[: logits.shape[1]])
     sums = torch.zeros(bursts.max() + 1, logits.shape[1], dtype=torch.float64)
-    weights = torch.zeros(len(bursts), dtype=torch.float64)
+    weights, clearness = torch.zeros(2, len(bursts), dtype=torch.float64)
     for block in slices(*logits.shape):
         chances = head.probabilities(logits[block]).cpu().double()
         seen = chances[:, is_something]
-        weights[block] = (seen.sum(1) * seen.amax(1)).square().clamp(min=1e-200)
+        weights[block] = seen.sum(1).pow(3).clamp(min=1e-200)
+        clearness[block] = seen.amax(1)
         sums.index_add_(
             0, torch.from_numpy(bursts[block]), weights[block, None] * chances
         )
-    order = np.lexsort((-weights.numpy(), bursts))
+    order = np.lexsort((-clearness.numpy(), bursts))
     clearest = order[np.searchsorted(bursts[order], np.arange(len(sums)))]
     logs = (sums / sums.sum(1, keepdim=True)).clamp(min=1e-30).log().float().to(logits)
     return (logs - head.log_prior) * head.temperature, clearest
