@@ -23,6 +23,8 @@ adopt clip --ontology tree.yaml -o named
 train photos --backbone vit --ontology tree.yaml --head gated --with-backbone -o seen
 predict seen photos --csv
 evaluate seen photos --report report.html
+review seen photos -o review
+predict seen photos --by-group -o groups.csv
 export seen --any-size -o seen.onnx
 train texts.parquet --ontology tree.yaml -o read
 predict read texts.parquet --json

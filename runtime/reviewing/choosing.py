@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..ancestry import ancestry
 from ..compute.blocks import blocks
 from ..examples import Examples
 from ..fitting.splits import FOLDS
@@ -76,11 +77,12 @@ def _suspects(
         found += zip(
             doubt[worst], own[worst].tolist(), chances(own[worst]), strict=True
         )
-    for doubt, row, chances in sorted(found, key=lambda one: -one[0])[:count]:
+    for _, row, chances in sorted(found, key=lambda one: -one[0])[:count]:
         label, top = tree.names[rows.targets[row]], int(chances.argmax())
+        differs = not ancestry(tree).contains(rows.targets[row], np.array(top))
         verdict = (
             f"but looks like {tree.names[top]}"
-            if doubt > 0
+            if differs
             else "which is likely, but not sure"
         )
         yield Choice(row, f"labelled {label}, {verdict}", chances)

@@ -26,10 +26,11 @@ def pick(
 ) -> np.ndarray:
     """The most useful first, among the rows that are open. The others have a label.
 
-    `doubt` is from 0 to 1, for each open row.
+    `doubt` has a number for each open row.
     """
     rng, rows = np.random.default_rng(0), np.flatnonzero(is_open)
-    weights = LEAST_DOUBT + doubt
+    # By rank, since a run with few labels doubts every row nearly alike.
+    weights = LEAST_DOUBT + np.searchsorted(np.sort(doubt), doubt) / len(doubt)
     if len(rows) > (most := max(MOST_CANDIDATES, 2 * count)):
         # Drawn by their doubt, each then stands for as much of it as any other.
         rows = np.sort(rng.choice(rows, most, replace=False, p=weights / weights.sum()))

@@ -25,6 +25,9 @@ SHRINKAGE, PENALTY = 0.3, 100.0
 # With fewer rows for each class, the direct path adds nothing to LDA but its time.
 ROWS_FOR_DIRECT_PATH = 60
 WEIGHING_ROWS = 2000
+# At 1, a hard row of a common confusion would come before a label that is plainly
+# wrong.
+RIVAL_WEIGHT = 0.5
 
 Chances = Callable[[np.ndarray], Tensor]
 """For some rows, the probability of each class, on the CPU."""
@@ -75,14 +78,13 @@ def out_of_fold(tree: Tree, head: Head, rows: Examples) -> Chances:
 def doubts(
     tree: Tree, chances: Chances, rows: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
-    """For each of the rows, the log odds of the likeliest other class against its
-    label."""
+    """For each of the rows, how unlikely its label is, and how likely another class."""
     found, classes = [np.zeros(0)], np.arange(tree.class_count)
     for block in blocks(np.arange(len(rows)), tree.class_count):
         inside = torch.from_numpy(
             ancestry(tree).contains(targets[block, None], classes)
         )
         own = chances(rows[block]).double()
-        odds = ((own * ~inside).amax(1) + 1e-30) / ((own * inside).sum(1) + 1e-30)
-        found.append(odds.log().numpy())
+        rival, label = (own * ~inside).amax(1) + 1e-30, (own * inside).sum(1) + 1e-30
+        found.append((RIVAL_WEIGHT * rival.log() - label.log()).numpy())
     return np.concatenate(found)
