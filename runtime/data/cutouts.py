@@ -1,10 +1,12 @@
 """A box in a photo, which is a row of its own."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...compiler.cells import NOTHING
 from ...compiler.errors import HiergenError
 
 Box = tuple[float, ...]
@@ -54,8 +56,16 @@ def as_box(
 ) -> Box | None:
     """From four numbers, or None from empty cells. With `corners`, the last two are the
     right and the bottom."""
-    if all(value == "" for value in values):
+    if all(value == "" or str(value) in NOTHING for value in values):
         return None
+    for place, value in enumerate(values):
+        # A width of 1.200 pixels is no width, where a left edge of 1.200 may be meant.
+        marks = "," if place < 2 else ",."
+        if isinstance(value, str) and re.fullmatch(rf"[1-9][{marks}]\d{{3}}", value):
+            raise HiergenError(
+                f'{location}: "{value}" may be in thousands. Write the boxes without a '
+                "separator for those."
+            )
     try:
         x, y, across, down = (float(str(value).replace(",", ".")) for value in values)
         box = (x, y, across - x, down - y) if corners else (x, y, across, down)

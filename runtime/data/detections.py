@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ...compiler.cells import as_text
 from ...compiler.errors import HiergenError
 from ...compiler.readers.containers.table import Table
 from ...compiler.readers.containers.text import read_text
@@ -29,12 +30,14 @@ def read_detections(
                 found.setdefault(image["file_name"], []).extend([box] if box else [])
             return found
         advice = document.get("info", {}).get("detector_metadata") or {}
-        if confidence is None:
-            confidence = advice.get("typical_detection_threshold", CONFIDENCE)
+        advised = float(advice.get("typical_detection_threshold", CONFIDENCE))
+        least = advised if confidence is None else confidence
         kinds = document.get("detection_categories", {})
         for image in document["images"]:
             # A photo that the detector failed on has none.
-            sure = [d for d in image.get("detections") or () if d["conf"] >= confidence]
+            sure = [
+                d for d in image.get("detections") or () if float(d["conf"]) >= least
+            ]
             animals = [d for d in sure if kinds.get(str(d["category"])) == "animal"]
             kept = (for_labels and animals) or sure
             boxes = (_box(one["bbox"], f"{path}: {image['file']}") for one in kept)
@@ -59,7 +62,7 @@ def coco_table(path: Path) -> Table:
         ]
     if not rows:
         raise HiergenError(f"{path} lists no images.")
-    columns = [list(map(str, column)) for column in zip(*rows, strict=True)]
+    columns = [as_text(column) for column in zip(*rows, strict=True)]
     header = ("path", "label", *GROUPS, *BOX_HEADINGS)
     return Table(str(path), header, columns, list(range(1, len(rows) + 1)))
 
@@ -71,10 +74,10 @@ def _annotations(document: Any, path: Path) -> Iterator[tuple[Any, Any, Box | No
     for one in document["annotations"]:
         of_image.setdefault(str(one["image_id"]), []).append(one)
     for image in document["images"]:
-        sides = (image.get("width"), image.get("height")) * 2
+        sides = [float(image.get(side) or 0) for side in ("width", "height")] * 2
         for one in of_image.get(str(image["id"]), [{}]):
             box = _box(one.get("bbox"), f"{path}: {image['file_name']}")
-            if box and all(side and side > 0 for side in sides):
+            if box and min(sides) > 0:
                 shares = (n / side for n, side in zip(box, sides, strict=True))
                 box = tuple(min(1.0, round(share, 6)) for share in shares)
             yield image, one.get("category_id"), box

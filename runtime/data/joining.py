@@ -53,7 +53,7 @@ def joined(parts: Sequence[Examples]) -> Examples:
         changed = 0
         for key, label in zip(_keys(part), part.labels, strict=True):
             for row in earlier.get(key, ()) if label else ():
-                changed += labels[row] not in ("", label)
+                changed += labels[row] != ""
                 labels[row] = label
             if key not in earlier:
                 own.setdefault(key, []).append(len(labels))
@@ -61,7 +61,7 @@ def joined(parts: Sequence[Examples]) -> Examples:
             is_new.append(key not in earlier)
         earlier |= own
         if changed:
-            log.info(f"{part.source}: gave {counted(changed, 'row')} another label")
+            log.info(f"{part.source}: labels {counted(changed, 'row')} again")
     whole = replace(concatenated(parts), labels=objects(labels))
     is_wanted = (whole.labels != "") | (
         False if whole.splits is None else whole.splits == TEST

@@ -88,7 +88,7 @@ def table(corners=False):
     )
     with Path("boxes.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
-            [("path", "label", *header), *rows, (NAMES[7], "red", *[""] * 4)]
+            [("path", "label", *header), *rows, (NAMES[7], "red", *["NA"] * 4)]
         )
     return "boxes.csv"
 
@@ -158,6 +158,7 @@ def test_a_box_is_in_the_upright_photo_whatever_size_it_decodes_at():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
+        ("b.csv", 'path,x,y,width,height\nsite/0.png,1,2,"1,200",4', "thousands"),
         ("b.json", "[1]", "not the JSON of COCO"),
         (
             "b.json",
