@@ -22,6 +22,7 @@ import hiergen
 from hiergen.runtime import metrics
 from hiergen.runtime.ancestry import ancestry
 from hiergen.runtime.evaluation.shares import is_answer
+from hiergen.runtime.examples import Examples, objects
 
 from .answer_tasks import TASKS, Task
 from .datasets import as_train_would, cut
@@ -43,9 +44,13 @@ def train_hiergen(name: str, data: Path, seed: int) -> Answer:
     task = task_of(name, data, seed)
     tree = task.tree
     train = as_train_would(tree, task.train, task.pooled_width, seed)
-    rows = {"features": train.features, "labels": np.array(tree.ids)[train.targets]}
-    if train.groups is not None:
-        rows["groups"] = train.groups
+    labels = objects(np.array(tree.ids)[train.targets].tolist())
+    rows = Examples(
+        groups=train.groups,
+        inputs=train.features,
+        labels=labels,
+        pooled_width=task.pooled_width,
+    )
     # Only there is the test's mix of classes meant to differ from the training rows'.
     prior = "balanced" if name == "long-tail" else "data"
     run = hiergen.train(rows, ontology=task.hierarchy, seed=seed, prior=prior)

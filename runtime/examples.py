@@ -52,6 +52,8 @@ class Examples:
     """The heading of the groups."""
     headings: tuple[str, ...] = ()
     """Those of features that came as the columns of a table."""
+    pooled_width: int | None = None
+    """Any features past these are a backbone's early ones."""
     source: str = "The data"
     is_review: bool = False
     unboxed: int = 0

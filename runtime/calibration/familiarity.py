@@ -44,7 +44,9 @@ class Prototypes:
             features.source,
             examples.targets,
         )
-        self._centre, self._scale = features.mean.cpu(), features.gain.cpu()
+        self._centre, self._scale = features.mean.cpu(), features.gain.cpu().clone()
+        # In colour and texture, a foreign photo is as like a class as its own are.
+        self._scale[examples.pooled_width or len(self._scale) :] = 0
         self._sums, lengths = self._add_up(np.arange(len(examples)))
         self._lengths = _usual_lengths(lengths)
         self._of_names = names and self._from_names(names.vectors)

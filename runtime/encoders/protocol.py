@@ -131,6 +131,8 @@ class Encoder(Protocol):
 
 def encoded(encoder: Encoder, examples: Examples) -> Examples:
     features = encoder.encode(examples)
+    if narrower := encoder.narrower:
+        examples = replace(examples, pooled_width=narrower.shape[-1])
     return replace(examples, features=features, tokens=encoder.tokens(examples.inputs))
 
 

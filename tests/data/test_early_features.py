@@ -55,6 +55,7 @@ def test_a_run_reads_what_was_kept(tmp_path, monkeypatch, helps, pooled_only, wi
     hiergen.train(data, output=tmp_path / "run", **options)
     run = hiergen.load(tmp_path / "run")
     assert run.head.in_features == width
+    assert run.head.guard.scale.nonzero().max() == 63
     assert [one.class_id for one in run.predict(photos)] == ["a"] * 12 + ["b"] * 12
     hiergen.export(run, tmp_path / "run.pt2")
     # Either way, the photos that it was trained on are in the cache.
