@@ -101,8 +101,8 @@ class Guard(nn.Module):
         probability = sums * trained.sigmoid()
         if named is not None:
             first = torch.arange(chain.shape[0], device=chain.device) * named.shape[1]
-            rows = self.named_rows.index_select(0, chain.flatten() + 1).view(chain.shape)
-            cells = (rows + first.unsqueeze(1)).flatten()
+            rows = self.named_rows.index_select(0, chain.flatten() + 1)
+            cells = (rows.view(chain.shape) + first.unsqueeze(1)).flatten()
             along = named.flatten().index_select(0, cells).view(chain.shape)
             probability = probability * _log_sigmoid(along).cumsum(1).exp()
         # A class is no more probable than its parent.
