@@ -1,5 +1,6 @@
 """Several DATA as one set of rows. Where two label one input, the last wins."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -70,6 +71,9 @@ def joined(parts: Sequence[Examples]) -> Examples:
         raise HiergenError(
             f"{some([part.source for part in parts])}: no row has a label."
         )
+    sources = np.repeat([part.source for part in parts], list(map(len, parts)))
+    for source, count in Counter(sources[np.array(is_new) & ~is_wanted]).items():
+        log.warning(f"{source}: left out {counted(count, 'row')} with no label.")
     return whole.select(kept)
 
 
@@ -114,6 +118,7 @@ def _with_features(part: Examples, earlier: Sequence[Examples]) -> Examples:
     for other in (one for one in reversed(earlier) if not one.is_review):
         rows = {other.name(row): row for row in range(len(other))}
         if other.kind == "features" and rows.keys() >= set(part.inputs):
+            log.info(f"{part.source}: its ids are taken for rows of {other.source}")
             chosen = other.select(np.array([rows[name] for name in part.inputs]))
             return replace(
                 chosen, labels=part.labels, source=part.source, is_review=True

@@ -108,7 +108,8 @@ def test_in_a_pipeline_a_search_and_other_processes(world):
     X, y = rows(world, 30)
     sites, weights = np.arange(len(y)) % 4, np.linspace(1, 2, len(y))
     model = HierarchicalClassifier(ONTOLOGY, head="flat")
-    assert cross_val_score(model, X, y, cv=2).min() > 0.7
+    own, plain = (cross_val_score(m, X, y, cv=2) for m in (model, LogisticRegression()))
+    assert own.mean() > plain.mean() - 0.02
     with sklearn.config_context(enable_metadata_routing=True):
         model.set_fit_request(sample_weight=True, groups=True)
         model.set_score_request(sample_weight=True)

@@ -64,7 +64,7 @@ def test_every_package_goes_into_the_wheel(checkout):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_option_of_a_command_is_a_keyword(name):
-    function = hiergen.Run.predict if name == "predict" else getattr(hiergen, name)
+    function = hiergen.Run.predict_to if name == "predict" else getattr(hiergen, name)
     options = {parameter.name for parameter in COMMANDS[name].params}
     printing = {"json", "csv", "all_metrics"} | (
         {"run", "text"} if name == "predict" else set()

@@ -160,7 +160,8 @@ def test_predicting_goes_on_without_a_compiler(home, run, tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert done.stderr.count("Going on without compiling") == 2
+    # Only the head tries, since a folded backbone gains nothing on a CPU.
+    assert done.stderr.count("Going on without compiling") == 1
     classes = [json.loads(line)["class"] for line in done.stdout.splitlines()]
     assert classes == [p.class_id for p in run.predict(home / "photos")]
 

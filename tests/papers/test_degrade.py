@@ -223,11 +223,12 @@ def test_masks_follow_the_parts_when_a_large_photo_is_scaled_down(home, tmp_path
 )
 def test_faulty_boxes_are_refused_and_old_data_is_kept(home, tmp_path, row, message):
     (tmp_path / "boxes.csv").write_text(f"path,x,y,width,height\n{row}\n")
-    (tmp_path / "degraded.csv").write_text("old")
+    old = "path,label,level,group\ndegraded/000000-1.jpg,apple,1,a\n"
+    (tmp_path / "degraded.csv").write_text(old)
     settings = Degrading(boxes=tmp_path / "boxes.csv")
     with pytest.raises(HiergenError, match=message):
         degrade(home / "photos", tmp_path, home / "run", settings, force=True)
-    assert (tmp_path / "degraded.csv").read_text() == "old"
+    assert (tmp_path / "degraded.csv").read_text() == old
     assert len(list(tmp_path.iterdir())) == 2
 
 

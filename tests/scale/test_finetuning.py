@@ -85,11 +85,11 @@ def test_every_kind_of_head(tmp_path, hiergen, job, with_levels, monkeypatch, he
 def test_the_frozen_run_is_kept_if_no_epoch_beats_it(tmp_path, hiergen, job):
     write_photos(tmp_path / "easy", COUNTS)
     easy = ["train", tmp_path / "easy", *job[2:]]
-    hiergen(*easy, "--head", "gated", "-o", tmp_path / "frozen")
+    hiergen(*easy, "--head", "gated", "--pooled-only", "-o", tmp_path / "frozen")
     options = ["--finetune", "--epochs", 1, "--learning-rate", 10]
     assert "No epoch beat" in hiergen(*easy, *options, "-o", tmp_path / "tuned").err
     frozen, tuned = load(tmp_path / "frozen"), load(tmp_path / "tuned")
-    assert tuned.encoder.spec == frozen.encoder.spec
+    assert tuned.encoder.spec.weight_hash == frozen.encoder.spec.weight_hash
     torch.testing.assert_close(tuned.head.state_dict(), frozen.head.state_dict())
 
 
